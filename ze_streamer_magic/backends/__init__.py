@@ -1,0 +1,1 @@
+"""Tracers and counter sources, one package per vendor interface."""

@@ -1,0 +1,1 @@
+"""Ways to show or export an analysis, which know no vendor."""
