@@ -1,0 +1,97 @@
+"""Joins the recordings of several ranks into one, with a `rank` column."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+
+from .merge import merge
+from .model import UNKNOWN, Recording, Table, row_count
+
+_RANKED_TABLES = ("launches", "summaries", "api_calls", "regions")
+
+
+def join(recordings: Sequence[Recording]) -> Recording:
+    """Ranks on one host share its clock, and the stream of any device that they share."""
+    ranked, notes = _ranked(recordings)
+    by_host: dict[str, list[Recording]] = {}
+    for index, part in enumerate(ranked):
+        by_host.setdefault(part.host or f"file {index}", []).append(part)
+    hosts = {host: _merged_host(parts) for host, parts in by_host.items()}
+    if len(hosts) == 1:
+        (joined,) = hosts.values()
+    else:
+        start_ns = max(part.start_ns for part in hosts.values())
+        joined = merge([_set_apart(part, host, start_ns) for host, part in hosts.items()])
+        # No clock or UUID of the result compares with those of any other recording.
+        joined.host = ""
+        notes.append(
+            "These ranks share no clock, so their timelines are lined up at their starts, and "
+            "their devices are numbered one after another."
+        )
+    joined.notes = [*notes, *joined.notes]
+    return joined
+
+
+def _ranked(recordings: Sequence[Recording]) -> tuple[list[Recording], list[str]]:
+    """The recordings in order of rank, each with the rank in its tables."""
+    held = [_ranks_in(recording) for recording in recordings]
+    claimed = {rank for ranks in held for rank in ranks}
+    notes = []
+    if len(claimed) < sum(map(len, held)):
+        notes.append("Some of these files have the same rank, so ranks follow the files' order.")
+        held, claimed = [set() for _ in recordings], set()
+    free = (rank for rank in count() if rank not in claimed)
+    ranked = []
+    for recording, ranks in zip(recordings, held, strict=True):
+        rank = min(ranks) if ranks else next(free)
+        ranked.append((rank, recording if len(ranks) > 1 else _with_rank(recording, rank)))
+    return [recording for _, recording in sorted(ranked, key=lambda pair: pair[0])], notes
+
+
+def _ranks_in(recording: Recording) -> set[int]:
+    """More than one if the recording was itself joined."""
+    if recording.rank is not None:
+        return {recording.rank}
+    columns = [getattr(recording, name).get("rank", ()) for name in _RANKED_TABLES]
+    return {int(rank) for column in columns for rank in np.unique(column)} - {UNKNOWN}
+
+
+def _with_rank(recording: Recording, rank: int) -> Recording:
+    ranked = replace(recording, rank=rank)
+    for name in _RANKED_TABLES:
+        if table := getattr(recording, name):
+            setattr(ranked, name, table | {"rank": np.full(row_count(table), rank, np.int32)})
+    return ranked
+
+
+def _merged_host(parts: list[Recording]) -> Recording:
+    return merge(parts)
+
+
+def _set_apart(recording: Recording, host: str, start_ns: int) -> Recording:
+    """The recording on a clock that starts at `start_ns`, with UUIDs that no other host has."""
+    shift_ns = start_ns - recording.start_ns
+
+    def shifted(table: Table) -> Table:
+        table = dict(table)
+        for name in table.keys() & {"start_ns", "end_ns", "call_ns", "submit_ns"}:
+            # 0 and UNKNOWN mark times that could not be read, unless the clock starts there.
+            is_time = table[name] >= min(recording.start_ns, 1)
+            table[name] = table[name] + np.where(is_time, shift_ns, 0)
+        return table
+
+    prefix = host.encode().hex()
+    return replace(
+        recording,
+        start_ns=start_ns,
+        end_ns=recording.end_ns + shift_ns,
+        devices=[replace(device, uuid=prefix + device.uuid) for device in recording.devices],
+        joules={prefix + uuid: joules for uuid, joules in recording.joules.items()},
+        launches=shifted(recording.launches),
+        streams=[replace(stream, windows=shifted(stream.windows)) for stream in recording.streams],
+        api_calls=shifted(recording.api_calls),
+        regions=shifted(recording.regions),
+        lines=shifted(recording.lines),
+    )
