@@ -1,5 +1,6 @@
 """Builds the native parts: the tap library, and a cffi module for each .cdef file."""
 
+import re
 from pathlib import Path
 
 from cffi import FFI
@@ -8,6 +9,16 @@ from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_ext import build_ext
 
 PACKAGE = Path("ze_streamer_magic")
+
+
+def with_includes(declarations):
+    """The file's text, with each `#include "file"` line replaced by that file's."""
+    return re.sub(
+        r'^#include "(.+)"$',
+        lambda match: with_includes(declarations.parent / match[1]),
+        declarations.read_text(encoding="utf-8"),
+        flags=re.MULTILINE,
+    )
 
 
 class BuildNative(build_ext):
@@ -21,7 +32,7 @@ class BuildNative(build_ext):
             root = Path() if self.inplace else Path(self.build_lib)
             target = root / declarations.with_name(f"{declarations.stem}_cdef.py")
             ffi = FFI()
-            ffi.cdef(declarations.read_text(encoding="utf-8"))
+            ffi.cdef(with_includes(declarations))
             ffi.set_source(target.stem, None)
             ffi.emit_python_code(str(target))
         super().run()
@@ -39,6 +50,7 @@ tap = Extension(
     define_macros=[("_GNU_SOURCE", None)],
     extra_compile_args=["-std=gnu11", "-O2", "-Wextra", "-fvisibility=hidden"],
     libraries=["dl", "pthread"],
+    extra_link_args=["-Wl,-Bsymbolic-functions"],
     optional=True,  # Without it, recordings still open.
 )
 

@@ -1,8 +1,8 @@
 """What collection asks of a back end."""
 
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
@@ -18,7 +18,7 @@ def now_ns() -> int:
 class Tracer(Protocol):
     """Records launches in this process, from `start` to `stop`.
 
-    `stop` follows every `start`, even one that raised or was interrupted half way.
+    Interrupts are held back during each call. `stop` follows every `start`, even one that raised.
     """
 
     def start(self) -> None: ...
@@ -30,7 +30,7 @@ class Tracer(Protocol):
         """Turns tracing off, and leaves nothing pending that could turn up in a later cell."""
 
     def read(self) -> Recording:
-        """The launches since `start`, with their devices and any notes."""
+        """The launches since `start`, with their devices and notes. The samplers have stopped."""
 
 
 class CounterStream(Protocol):
@@ -75,35 +75,43 @@ class Backend:
     """One way to reach devices. It has a tracer, a counter source, or both."""
 
     name: str
-    # Added to the sampler process's environment. None if this back end has no counter source.
-    sampler_environment: Mapping[str, str] | None = None
+    # Its tracer uses a library that serves one client at a time, and so does torch.profiler.
+    excludes_torch_profiler = False
 
     def absence(self) -> str | None:
-        """Why this back end has no use on this machine, or None. Quick; starts no driver."""
+        """Why this machine has no device for this back end, or None. Quick; starts no driver.
+
+        A device whose software is missing counts as present, so that the user hears of it.
+        """
         raise NotImplementedError
 
-    def tracer(self, options: Options, spool: Path) -> Tracer | None:
-        """Raises `GpuMetricsError` if launches cannot be traced here."""
+    def sampler_environment(self, options: Options) -> Mapping[str, str] | None:
+        """What to add to the sampler process's environment. None if no counters are streamed."""
         return None
 
     def counter_source(self) -> CounterSource:
         """Called once, in the sampler process."""
         raise NotImplementedError
 
-    def prepare_program(self, options: Options, spool: Path) -> "ProgramSetup":
-        """What `gpumetrics run` must set for the tap to trace a program into `spool`."""
-        return ProgramSetup()
+    def tracer(self, options: Options, spool: Path) -> Tracer | None:
+        """Raises `GpuMetricsError` if launches cannot be traced here."""
+        return None
+
+    def framework_waits(self) -> list[Callable[[], object]]:
+        """Blocking calls that make frameworks hand the driver any work that they hold back."""
+        return []
+
+    def prepare_program(self, options: Options, spool: Path) -> Mapping[str, str]:
+        """Readies the preloaded tap to trace a program, and returns variables to set for it."""
+        return {}
 
     def read_program(self, options: Options, spool: Path) -> Recording:
         """What the program's processes left in `spool`."""
         return Recording()
 
+    def complete(self, recording: Recording, options: Options, spool: Path) -> None:
+        """Adds to the merged recording whatever needs the other parts of it."""
+
     def tracing_findings(self) -> list[Finding]:
-        """Checks what tracing needs, without putting this process at risk."""
+        """Checks what tracing needs. A crash here ends only a process of its own."""
         return []
-
-
-@dataclass(frozen=True)
-class ProgramSetup:
-    environment: dict[str, str] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)

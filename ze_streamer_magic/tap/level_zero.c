@@ -1,0 +1,169 @@
+/* Starts and stops Level Zero tracing: for a cell when Python asks, for a program at its zeInit. */
+#include "level_zero.h"
+
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { GPU_ONLY = 1, TRACER_DESC = 1, UNINITIALIZED = 0x78000001 };
+#define WAIT_SLICE_NS 2000000
+#define WAIT_AT_EXIT_NS 10000000000
+
+struct tap_log level_zero_log = TAP_CLOSED_LOG;
+static void *tracer;
+
+void *level_zero_function(const char *name)
+{
+    static void *loader;
+    loader = loader ?: dlopen("libze_loader.so.1", RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    return loader ? tap_symbol(loader, name) : NULL;
+}
+
+void level_zero_observe(const char *functions, enum moment moment, level_zero_callback *callback)
+{
+    char function[64], name[128];
+    for (int length; sscanf(functions, "%63s%n", function, &length) == 1; functions += length) {
+        snprintf(name, sizeof name, "zelTracer%sRegisterCallback", function);
+        int (*add)(void *, enum moment, level_zero_callback *) = level_zero_function(name);
+        if (add) /* an older loader lacks the newer functions */
+            add(tracer, moment, callback);
+    }
+}
+
+static LEVEL_ZERO_CALLBACK(save_after_wait)
+{
+    if (!result && tap_log_is_ours(&level_zero_log))
+        pti_save_unfinished_buffers();
+}
+
+static const char *start(const struct tap_level_zero_settings *settings, bool may_crash)
+{
+    const char *problem = pti_load(settings);
+    if (problem)
+        return problem;
+    struct {
+        int stype;
+        void *next, *user_data;
+    } description = {TRACER_DESC, NULL, &tracer};
+    int (*create)(void *, void **) = level_zero_function("zelTracerCreate");
+    int (*set_enabled)(void *, uint8_t) = level_zero_function("zelTracerSetEnabled");
+    if (!create || !set_enabled || create(&description, &tracer))
+        return "the loader has no tracing layer";
+    queues_observe();
+    if (settings->catches_code)
+        code_observe();
+    if (may_crash)
+        level_zero_observe("EventHostSynchronize EventQueryStatus CommandListHostSynchronize "
+                           "CommandQueueSynchronize FenceHostSynchronize DeviceSynchronize "
+                           "CommandListDestroy CommandQueueDestroy ContextDestroy",
+                           AFTER, save_after_wait);
+    /* Callbacks run in the order of enabling, and ours must follow PTI's. */
+    return pti_start(settings) ?: set_enabled(tracer, true) ? "the tracing layer refused" : NULL;
+}
+
+TAP_EXPORT const char *tap_level_zero_load(const struct tap_level_zero_settings *settings)
+{
+    return pti_load(settings);
+}
+
+TAP_EXPORT const char *tap_level_zero_start(const struct tap_level_zero_settings *settings)
+{
+    int error = tap_log_open(&level_zero_log, &settings->log, "level_zero");
+    return error ? strerror(error) : start(settings, false);
+}
+
+TAP_EXPORT int tap_level_zero_is_idle(void)
+{
+    if (!tracer || !tap_log_is_ours(&level_zero_log))
+        return true;
+    pti_end_api_calls(); /* our own waits are none of the program's calls */
+    return queues_are_idle(WAIT_SLICE_NS);
+}
+
+TAP_EXPORT void tap_level_zero_stop(void)
+{
+    if (!tap_log_is_ours(&level_zero_log))
+        return;
+    pti_stop();
+    if (tracer) {
+        ((int (*)(void *, uint8_t))level_zero_function("zelTracerSetEnabled"))(tracer, false);
+        ((int (*)(void *))level_zero_function("zelTracerDestroy"))(tracer);
+        tracer = NULL;
+    }
+    tap_log_close(&level_zero_log);
+}
+
+static void finish_program(void)
+{
+    if (!tap_log_is_ours(&level_zero_log))
+        return;
+    uint64_t deadline = tap_now_ns() + WAIT_AT_EXIT_NS;
+    while (!tap_level_zero_is_idle() && tap_now_ns() < deadline)
+        continue;
+    pti_save_unfinished_buffers();
+}
+
+static bool has_gpu_driver(void)
+{
+    /* PTI aborts the process if it finds none. */
+    uint32_t count = 0;
+    int (*init)(uint32_t) = level_zero_function("zeInit");
+    int (*get_drivers)(uint32_t *, void *) = level_zero_function("zeDriverGet");
+    return !init(GPU_ONLY) && !get_drivers(&count, NULL) && count;
+}
+
+static int start_in_program(int init_result)
+{
+    static atomic_flag has_started = ATOMIC_FLAG_INIT; /* PTI calls zeInit too */
+    static struct tap_level_zero_settings settings;
+    if (init_result || atomic_flag_test_and_set(&has_started) ||
+        !tap_program_settings("level_zero", &settings, sizeof settings) || !has_gpu_driver() ||
+        tap_log_open(&level_zero_log, &settings.log, "level_zero"))
+        return init_result;
+    const char *problem = start(&settings, true);
+    if (problem)
+        tap_log_problem(&level_zero_log, problem);
+    else
+        atexit(finish_program);
+    return init_result;
+}
+
+TAP_EXPORT int zeInit(uint32_t flags)
+{
+    int (*real)(uint32_t) = level_zero_function("zeInit");
+    return real ? start_in_program(real(flags)) : UNINITIALIZED;
+}
+
+TAP_EXPORT int zeInitDrivers(uint32_t *count, void *drivers, void *description)
+{
+    int (*real)(uint32_t *, void *, void *) = level_zero_function("zeInitDrivers");
+    return real ? start_in_program(real(count, drivers, description)) : UNINITIALIZED;
+}
+
+static void *substitute_init(void *found)
+{
+    return found == level_zero_function("zeInit") ? zeInit : found;
+}
+
+static void *substitute_init_drivers(void *found)
+{
+    return found == level_zero_function("zeInitDrivers") ? zeInitDrivers : found;
+}
+
+TAP_ON_LOOKUP(zeInit, substitute_init);
+TAP_ON_LOOKUP(zeInitDrivers, substitute_init_drivers);
+
+/* PTI serves one client, and torch.profiler crashes on a buffer that is not its own. */
+TAP_EXPORT int ptiViewSetCallbacks(void *request, void *complete)
+{
+    if (tracer) {
+        finish_program();
+        tap_log_problem(&level_zero_log, "another client");
+        tap_level_zero_stop();
+    }
+    void *view = pti_loaded_view();
+    int (*real)(void *, void *) = view ? tap_symbol(view, "ptiViewSetCallbacks") : NULL;
+    return real ? real(request, complete) : UNINITIALIZED;
+}

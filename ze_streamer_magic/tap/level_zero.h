@@ -1,0 +1,40 @@
+/* Shared by the parts of the tap's Level Zero tracer. */
+#ifndef TAP_LEVEL_ZERO_H
+#define TAP_LEVEL_ZERO_H
+
+#include "tap.h"
+
+#include "level_zero_settings.h"
+
+/* level_zero.c */
+extern struct tap_log level_zero_log;
+void *level_zero_function(const char *name); /* NULL if the loader lacks it */
+enum moment { BEFORE, AFTER };
+#define UNUSED __attribute__((unused))
+#define LEVEL_ZERO_CALLBACK(name)                                                                  \
+    void name(UNUSED void ***arguments, UNUSED int result, UNUSED void *user, UNUSED void **call)
+typedef LEVEL_ZERO_CALLBACK(level_zero_callback); /* `arguments` points to each one in turn */
+/* Has `callback` run at each of the space-separated functions, named without "ze". */
+void level_zero_observe(const char *functions, enum moment moment, level_zero_callback *callback);
+
+/* pti.c. Functions that return text return NULL, or what went wrong. */
+const char *pti_load(const struct tap_level_zero_settings *settings);
+void *pti_loaded_view(void);
+const char *pti_start(const struct tap_level_zero_settings *settings);
+void pti_end_api_calls(void);
+void pti_save_unfinished_buffers(void);
+void pti_stop(void);
+
+/* level_zero_queues.c */
+void queues_observe(void);
+bool queues_are_idle(uint64_t timeout_ns);
+
+/* level_zero_code.c */
+void code_observe(void);
+
+#define LAUNCH_FUNCTIONS                                                                           \
+    "CommandListAppendLaunchKernel CommandListAppendLaunchCooperativeKernel "                      \
+    "CommandListAppendLaunchKernelIndirect CommandListAppendLaunchKernelWithArguments "            \
+    "CommandListAppendLaunchKernelWithParameters"
+
+#endif

@@ -1,0 +1,106 @@
+/* Remembers the queues and command lists that were given work, so that a cell can wait for exactly
+ * those. PTI makes a record only when it sees a wait succeed.
+ */
+#include "level_zero.h"
+
+#include <stdlib.h>
+
+enum { NOT_READY = 1 };
+
+typedef int wait_function(void *handle, uint64_t timeout_ns);
+
+struct queue {
+    struct queue *next;
+    void *handle;
+    wait_function *wait;
+};
+
+static struct queue *queues;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static wait_function *wait_for_list, *wait_for_queue;
+static _Atomic bool is_ending;
+
+static struct queue **link_to(void *handle)
+{
+    struct queue **link = &queues;
+    while (*link && (*link)->handle != handle)
+        link = &(*link)->next;
+    return link;
+}
+
+static void drop(struct queue **link)
+{
+    struct queue *queue = *link;
+    *link = queue->next;
+    free(queue);
+}
+
+static void remember(void *handle, wait_function *wait)
+{
+    /* A thread that goes on launching must not keep the cell from ending. */
+    if (is_ending || !wait || !tap_log_is_ours(&level_zero_log))
+        return;
+    pthread_mutex_lock(&lock);
+    struct queue **link = link_to(handle);
+    if (!*link && (*link = malloc(sizeof **link)))
+        **link = (struct queue){.handle = handle, .wait = wait};
+    pthread_mutex_unlock(&lock);
+}
+
+static LEVEL_ZERO_CALLBACK(remember_list)
+{
+    if (!result)
+        remember(*arguments[0], wait_for_list);
+}
+
+static LEVEL_ZERO_CALLBACK(remember_queue)
+{
+    if (!result)
+        remember(*arguments[0], wait_for_queue);
+}
+
+static LEVEL_ZERO_CALLBACK(forget)
+{
+    if (!tap_log_is_ours(&level_zero_log))
+        return;
+    pthread_mutex_lock(&lock);
+    struct queue **link = link_to(*arguments[0]);
+    if (*link)
+        drop(link);
+    pthread_mutex_unlock(&lock);
+}
+
+void queues_observe(void)
+{
+    while (queues)
+        drop(&queues);
+    is_ending = false;
+    wait_for_list = level_zero_function("zeCommandListHostSynchronize");
+    wait_for_queue = level_zero_function("zeCommandQueueSynchronize");
+    level_zero_observe(LAUNCH_FUNCTIONS " CommandListAppendMemoryCopy CommandListAppendMemoryFill "
+                       "CommandListAppendMemoryCopyRegion CommandListAppendMemoryCopyFromContext "
+                       "CommandListAppendMemoryCopyWithParameters CommandListAppendImageCopy "
+                       "CommandListAppendMemoryFillWithParameters CommandListAppendImageCopyRegion "
+                       "CommandListAppendImageCopyToMemory CommandListAppendImageCopyFromMemory "
+                       "CommandListImmediateAppendCommandListsExp CommandListAppendGraphExt "
+                       "CommandListImmediateAppendCommandListsWithParameters",
+                       AFTER, remember_list);
+    level_zero_observe("CommandQueueExecuteCommandLists", AFTER, remember_queue);
+    level_zero_observe("CommandListDestroy CommandQueueDestroy", BEFORE, forget);
+}
+
+bool queues_are_idle(uint64_t timeout_ns)
+{
+    is_ending = true;
+    /* Held across the wait, so that no other thread destroys the handle meanwhile. */
+    pthread_mutex_lock(&lock);
+    for (struct queue **link = &queues; *link;)
+        /* A regular list answers with an error; the queue that runs it is the one to wait for. */
+        if ((*link)->wait((*link)->handle, timeout_ns) == NOT_READY)
+            link = &(*link)->next, timeout_ns = 0;
+        else
+            drop(link);
+    bool is_idle = !queues;
+    pthread_mutex_unlock(&lock);
+    return is_idle;
+}
