@@ -23,7 +23,6 @@ Ranges = dict[str, tuple[int, int]]
 # Any two times can be subtracted in 64 bits.
 TIME_LIMIT_NS = 2**62
 MAX_DEVICES = 2**15 - 1
-MAX_RANKS = 2**24
 
 _SPAN = ("start_ns", "end_ns")
 _TIMES: Ranges = dict.fromkeys((*_SPAN, "call_ns", "submit_ns"), (-TIME_LIMIT_NS, TIME_LIMIT_NS))
@@ -32,7 +31,7 @@ _TIMES: Ranges = dict.fromkeys((*_SPAN, "call_ns", "submit_ns"), (-TIME_LIMIT_NS
 def validate(recording: Recording) -> None:
     """Raises ValueError with the first fault. Gives the launches' columns the model's types."""
     _require(len(recording.devices) <= MAX_DEVICES, "it has too many devices")
-    _require(recording.rank is None or 0 <= recording.rank < MAX_RANKS, "its rank is out of range")
+    _require(recording.rank is None or 0 <= recording.rank < 2**31, "its rank is out of range")
     ranges = _TIMES | {
         "name": (0, len(recording.names)),
         "kind": (0, len(KINDS)),
@@ -40,8 +39,8 @@ def validate(recording: Recording) -> None:
         "queue": (0, 2**20 + row_count(recording.launches)),
         "thread": (-(2**31), 2**31),
         "api_call": (UNKNOWN, row_count(recording.api_calls)),
-        "rank": (UNKNOWN, MAX_RANKS),
-        "bytes": (UNKNOWN, 2**63),
+        "rank": (-(2**31), 2**31),
+        "bytes": (-(2**63), 2**63),
         "calls": (0, 2**48),
         "line": (UNKNOWN, 2**24),
     }

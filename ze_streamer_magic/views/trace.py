@@ -286,7 +286,7 @@ def _members(**members: Any) -> str:
 
 
 def _events(members: str, *columns: NDArray[Any]) -> Iterator[str]:
-    """One event per row. A single `%` for thousands of them is several times quicker than `json`."""
+    """One event per row. A single `%` for thousands of them is far quicker than `json`."""
     template = ",\n{" + members + "}"
     for first in range(0, len(columns[0]), _EVENTS_PER_WRITE):
         block = [column[first : first + _EVENTS_PER_WRITE].tolist() for column in columns]

@@ -1,7 +1,7 @@
 """The kernels and devices that Intel's tools name."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -28,7 +28,7 @@ def read_names(cells: Sequence[str]) -> tuple[NDArray[np.object_], NDArray[np.ob
     return pairs[codes, 0], pairs[codes, 1]
 
 
-def kinds_of(names: Sequence[str]) -> NDArray[np.int8]:
+def kinds_of(names: Iterable[str]) -> NDArray[np.int8]:
     kinds = [FILL if _FILL.match(name) else COPY if _COPY.match(name) else KERNEL for name in names]
     return np.array(kinds, np.int8)
 

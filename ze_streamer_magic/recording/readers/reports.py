@@ -13,7 +13,6 @@ from .naming import device_called, device_in, kinds_of, read_names
 from .sections import Section
 from .totals import summarise
 
-_NO_KERNEL = r"TBS|NoKernel(\(.*)?|"
 _MOST_DEVICES = 256
 _LONGEST_REPORT_NS = 1e13
 # The narrowest clock wraps after 112 s. A small step back is a launch on another queue.
@@ -27,15 +26,16 @@ def has_reports(section: Section) -> bool:
 
 
 def reports_recording(sections: Sequence[Section]) -> Recording:
-    tables, metrics, is_sampled = [], {}, {}
+    tables, modes = [], set()
+    metrics: dict[str, Metric] = {}
     device = "0"
     for section in (section for section in sections if section.kernels):
         device = device_in(section.titles) or device
         own_metrics = read_metrics(section)
         tables.append(_rows(section, own_metrics, device))
         metrics |= {metric.name: metric for metric in own_metrics}
-        is_sampled[_is_sampled(section, tables[-1])] = True
-    if len(is_sampled) > 1:
+        modes.add(_sampled if _is_sampled(section, tables[-1]) else _queried)
+    if len(modes) > 1:
         raise ValueError("it mixes sampled and per-launch counters. Put each in a file of its own")
     if not tables:
         return Recording()
@@ -43,7 +43,7 @@ def reports_recording(sections: Sequence[Section]) -> Recording:
     codes, device_ids = pd.factorize(rows["device"], sort=True)
     if len(device_ids) > _MOST_DEVICES:
         raise ValueError(f"it names more than {_MOST_DEVICES} devices")
-    read = _sampled if True in is_sampled else _queried
+    (read,) = modes
     parts = []
     for code, device_id in enumerate(device_ids):
         own = take(rows, codes == code) if len(device_ids) > 1 else rows
@@ -110,7 +110,7 @@ def _sampled(rows: Table, metrics: list[Metric]) -> Recording:
     continues = (np.diff(codes) == 0) & (np.diff(instance) == 0) & (touches | (instance[1:] > 0))
     first, last = np.flatnonzero(np.r_[True, ~continues]), np.flatnonzero(np.r_[~continues, True])
     spans = {"name": rows["name"][first], "start_ns": start[first], "end_ns": end[last]}
-    is_idle = np.asarray(pd.Index(names, object).str.fullmatch(_NO_KERNEL), bool)
+    is_idle = np.array([name in ("TBS", "") or name.startswith("NoKernel") for name in names])
     spans = take(spans, ~is_idle[codes[first]])
     period_ns = int(np.median(rows["duration"]))
     recording = _recording(spans, Stream(0, _windows(rows), metrics, period_ns=period_ns))
@@ -183,7 +183,7 @@ def _recording(spans: Table, stream: Stream) -> Recording:
         return Recording()
     codes, names = pd.factorize(spans["name"])
     zeros = np.zeros(len(codes))
-    launches = spans | {
+    launches: Table = spans | {
         "name": codes,
         "kind": kinds_of(names)[codes],
         "device": zeros,

@@ -105,7 +105,8 @@ class Section:
 
 def find_sections(text: str) -> list[Section]:
     sections: list[Section] = []
-    section, header, titles = None, "", []
+    section, header = None, ""
+    titles: list[str] = []
     lines = text.splitlines()
     for number, line in enumerate(lines, 1):
         if match := _HEADER.match(line):

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -141,7 +142,7 @@ def _rows(section: Section) -> Table:
     return rows
 
 
-def _whole_times(column: pd.Series) -> NDArray[np.number]:
+def _whole_times(column: pd.Series) -> NDArray[Any]:
     if str(column.name).endswith("_ns") and (column <= LONGEST_NS).all():
         return column.to_numpy().round().astype(np.int64)
     return column.to_numpy()
