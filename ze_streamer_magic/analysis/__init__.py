@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from pandas import DataFrame
+from pandas import DataFrame, Series
 
 from ..recording.model import Recording
 from .devices import DeviceWork, analyse_devices
@@ -12,6 +12,7 @@ from .event_tables import launch_table, sample_table
 from .groups import Groups, group_launches
 from .kernel_table import kernel_table
 from .notes import analysis_notes
+from .readings import kernel_readings, run_readings
 
 
 class Analysis:
@@ -22,7 +23,14 @@ class Analysis:
 
     @cached_property
     def kernels(self) -> DataFrame:
-        return kernel_table(self.recording, self._groups, self._devices)
+        kernels = kernel_table(self.recording, self._groups, self._devices)
+        kernels["reading"] = Series(kernel_readings(self.recording, kernels), kernels.index, str)
+        return kernels
+
+    @cached_property
+    def readings(self) -> list[str]:
+        """What most likely held the run back, in a few sentences."""
+        return run_readings(self.recording, self.kernels, self._devices)
 
     @cached_property
     def kernel_rows(self) -> NDArray[np.int32]:

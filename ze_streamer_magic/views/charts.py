@@ -11,6 +11,7 @@ from matplotlib.collections import PolyCollection
 from pandas import DataFrame
 
 from ..analysis import Analysis
+from ..analysis.quantities import counted, whole
 from ..recording.model import Stream, row_count
 from . import palette
 from .downsample import running_share
@@ -28,7 +29,7 @@ from .palette import CHART_WIDTH_PX
 from .summary import DEFAULT_ROWS, devices_in_use, words_of
 from .tables import measured, numbers, only_busy
 from .timeline import draw_utilisation, has_utilisation, whole_span
-from .wording import Words, capitalized, counted, shortened, whole
+from .wording import Words, capitalized, shortened
 
 _MOST_ROWS, _MOST_TIMELINES = 60, 8
 _LONGEST_LABEL = 36

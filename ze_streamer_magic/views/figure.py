@@ -14,10 +14,10 @@ from matplotlib.patches import Rectangle, StepPatch
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 from numpy.typing import NDArray
 
+from ..analysis.quantities import time_unit
 from . import palette
 from .downsample import Span
 from .palette import CHART_WIDTH_PX
-from .wording import time_unit
 
 ROW_PX = 21
 CODE_CHARACTER_PX = 6.65

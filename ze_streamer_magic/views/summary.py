@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ..analysis import Analysis
+from ..analysis.quantities import counted, duration, significant, whole
 from ..recording.model import Device, Recording, Stream, row_count
 from .document import SEPARATOR, Block, Headline, Remarks
 from .tables import (
@@ -16,7 +17,7 @@ from .tables import (
     measured,
     numbers,
 )
-from .wording import Words, counted, duration, significant, whole
+from .wording import Words
 
 DEFAULT_ROWS = 12
 PARTIAL = "Partial result: the code failed or was interrupted, or collection ended early."

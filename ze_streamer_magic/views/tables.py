@@ -8,21 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pandas import DataFrame
 
+from ..analysis.quantities import UNMEASURED, counted, duration, half_width, share, tenths, whole
 from . import palette
 from .document import Cell, Column, Grid
-from .wording import (
-    UNMEASURED,
-    Words,
-    capitalized,
-    counted,
-    duration,
-    half_width,
-    printable,
-    share,
-    shortened,
-    tenths,
-    whole,
-)
+from .wording import Words, capitalized, printable, shortened
 
 LONGEST_LABEL = 64
 CONCURRENT_MARK, UNSAMPLED_MARK = "†", "‡"
