@@ -1,8 +1,10 @@
 """What collection asks of a back end."""
 
+import sys
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -10,9 +12,10 @@ from ..options import Options
 from ..recording.model import Device, Metric, Recording, Table
 
 
-def now_ns() -> int:
-    """The one clock of every recording."""
-    return time.clock_gettime_ns(time.CLOCK_MONOTONIC_RAW)
+# The one clock of every recording. Other systems only open recordings.
+now_ns: Callable[[], int] = time.monotonic_ns
+if sys.platform == "linux":
+    now_ns = partial(time.clock_gettime_ns, time.CLOCK_MONOTONIC_RAW)
 
 
 class Tracer(Protocol):
@@ -75,8 +78,10 @@ class Backend:
     """One way to reach devices. It has a tracer, a counter source, or both."""
 
     name: str
+    title: str  # as users know it
     # Its tracer uses a library that serves one client at a time, and so does torch.profiler.
     excludes_torch_profiler = False
+    slow_start_cause = ""  # what the user should know if `counter_source` does not return
 
     def absence(self) -> str | None:
         """Why this machine has no device for this back end, or None. Quick; starts no driver.

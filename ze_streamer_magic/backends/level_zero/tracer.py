@@ -1,0 +1,152 @@
+"""Traces Level Zero launches with PTI View, whose callbacks are in the tap."""
+
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ... import tap
+from ...errors import GpuMetricsError
+from ...options import Options
+from ...recording.merge import merge
+from ...recording.model import Device, Recording
+from ...tap.layouts import as_c_layouts
+from ...tap.log import API_CALL, Log, read_logs
+from ..base import now_ns
+from . import causes
+from .devices import Gpu, find_gpus
+from .drift import remove_drift
+from .pti_files import Pti, find_pti
+from .pti_records import API_CALL_LAYOUT, LAUNCH_LAYOUTS
+from .tracer_cdef import ffi
+
+SOURCE = "level_zero"
+_GET_PTI = "Run: pip install --upgrade intel-pti"
+_FIRST_COMPLETE_PTI = (0, 16)
+_loaded_pti: list[Pti | None] = []  # empty until the tap has loaded one
+
+
+class LevelZeroTracer:
+    def __init__(self, options: Options, spool: Path) -> None:
+        self._spool, self._start_ns = spool, 0
+        self._tap = _open_tap()
+        self._gpus = _gpus()  # first, because PTI aborts the process if it finds no driver
+        self._settings = _settings(options, spool)
+        if not _loaded_pti:
+            pti = _add_libraries(self._settings, spool)
+            _check(self._tap.tap_level_zero_load(self._settings))
+            _loaded_pti.append(pti)
+        self.pti = _loaded_pti[0]
+
+    def start(self) -> None:
+        self._start_ns = now_ns()
+        _check(self._tap.tap_level_zero_start(self._settings))
+
+    def is_idle(self) -> bool:
+        return bool(self._tap.tap_level_zero_is_idle())
+
+    def stop(self) -> None:
+        self._tap.tap_level_zero_stop()
+
+    def read(self) -> Recording:
+        return _recording(self._spool, self._gpus, self.pti, self._start_ns)
+
+
+def prepare_program(options: Options, spool: Path) -> None:
+    settings = _settings(options, spool)
+    _add_libraries(settings, spool)
+    tap.leave_program_settings(ffi, settings, spool, SOURCE)
+
+
+def read_program(spool: Path) -> Recording:
+    return _recording(spool, [], find_pti(), 0)
+
+
+@cache
+def _open_tap() -> Any:
+    return tap.open_library(ffi, tap.library_path())
+
+
+_gpus = cache(find_gpus)
+
+
+def _settings(options: Options, spool: Path) -> Any:
+    settings = ffi.new("struct tap_level_zero_settings *")
+    tap.fill_log_settings(settings.log, spool)
+    settings.layouts = as_c_layouts([*LAUNCH_LAYOUTS, *[API_CALL_LAYOUT] * options.api])
+    settings.catches_code = options.mode == "stalls"
+    return settings
+
+
+def _add_libraries(settings: Any, spool: Path) -> Pti | None:
+    pti = find_pti()
+    settings.libraries = [bytes(path) for path in pti.libraries(spool)] if pti else []
+    # torch.profiler relies on what PTI sets when it loads, and PTI loads only once.
+    settings.keeps_variables = find_spec("torch") is not None
+    return pti
+
+
+def _check(problem: Any) -> None:
+    if problem:
+        raise GpuMetricsError(_explain(ffi.string(problem).decode(errors="replace")))
+
+
+def _explain(problem: str) -> str:
+    """The tap's short words for a failure, as a message."""
+    if problem == "not installed":
+        return f"Kernel names and times need Intel's PTI library, which is missing.\n{_GET_PTI}"
+    if problem in ("old driver", "the loader has no tracing layer") or "symbol: ze" in problem:
+        return causes.old_driver()
+    if problem == "another client":
+        return "Kernels were traced only until the program started a profiler of its own."
+    return f"Cannot trace kernels with Intel's PTI library: {problem}.\n{_GET_PTI}"
+
+
+def _recording(spool: Path, gpus: list[Gpu], pti: Pti | None, start_ns: int) -> Recording:
+    known = {gpu.device.uuid: gpu for gpu in gpus}
+    notes = []
+
+    def device_for(uuid: bytes) -> Device:
+        gpu = known.get(uuid.hex())
+        if gpu and gpu.has_tiles:
+            notes.append(
+                f"Kernels that span all tiles of {gpu.device.name} get no counters. Start Python "
+                "with ZE_FLAT_DEVICE_HIERARCHY=FLAT, which makes each tile a device."
+            )
+        return gpu.device if gpu else Device("", "Intel GPU", uuid.hex())
+
+    parts = []
+    for log in read_logs(spool, SOURCE):
+        _correct(log, spool, start_ns)
+        notes += map(_explain, log.problems())
+        parts.append(log.to_recording(device_for))
+    if parts and pti and pti.version < _FIRST_COMPLETE_PTI:
+        notes.append(
+            f"PTI {'.'.join(map(str, pti.version))} misses the launches of newer SYCL runtimes, "
+            f"so kernels may be missing.\n{_GET_PTI}"
+        )
+    return merge([*parts, Recording(notes=notes)])
+
+
+def _correct(log: Log, spool: Path, start_ns: int) -> None:
+    records = log.records
+    # PTI reports a launch when it sees it end, which may be a cell after the one that made it.
+    is_earlier = (records["kind"] < API_CALL) & (records["submit_ns"] < start_ns)
+    is_earlier &= records["call_ns"] < start_ns
+    if is_earlier.any():
+        records = log.records = records[~is_earlier]
+    _give_copies_a_device(records)
+    remove_drift(spool, records)
+
+
+def _give_copies_a_device(records: NDArray[np.void]) -> None:
+    """PTI takes a copy's device from its memory, so one within the host's memory has none."""
+    is_launch = records["kind"] < API_CALL
+    is_placed = records["device"] != np.void(bytes(16))
+    for queue in np.unique(records["queue"][is_launch & ~is_placed]):
+        is_here = is_launch & (records["queue"] == queue)
+        witnesses = is_here & is_placed if (is_here & is_placed).any() else is_launch & is_placed
+        records["device"][is_here & ~is_placed] = records["device"][witnesses.argmax()]

@@ -1,0 +1,55 @@
+"""What a profiled cell and a profiled program share: a spool, sampling, and the final merge."""
+
+import hashlib
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..backends import all_backends, present_backends
+from ..backends.base import now_ns
+from ..options import Options
+from ..recording.merge import merge
+from ..recording.model import Recording
+from .problems import Problems
+from .sampling import Sampling
+
+# Set for a program under `gpumetrics run`, where it tells the tap where to write.
+SPOOL_VARIABLE = "GPUMETRICS_SPOOL"
+
+
+class Run:
+    def __init__(self, options: Options) -> None:
+        self._created_ns = now_ns()
+        self.options = options
+        self.start_ns = self.end_ns = 0
+        self.backends = present_backends()
+        self.problems = Problems()
+        self.spool = Path(tempfile.mkdtemp(prefix="gpumetrics-"))  # only its owner may enter
+        self.sampling = Sampling(options, self.spool, self.problems)
+
+    def recording(self, traced: Sequence[Recording]) -> Recording:
+        recording = merge([self.sampling.read(self.start_ns, self.end_ns), *traced])
+        recording.start_ns, recording.end_ns = self.start_ns, self.end_ns
+        recording.host = _host()
+        for backend in self.backends:
+            with self.problems.as_loss():
+                backend.complete(recording, self.options, self.spool)
+        self.problems.add_to(recording, self.sampling.devices)
+        if not self.backends:
+            absences = dict.fromkeys(str(backend.absence()) for backend in all_backends())
+            recording.notes.append("Nothing was measured.\n" + "\n".join(absences))
+        recording.setup_ns = self.start_ns - self._created_ns
+        recording.drain_ns = now_ns() - self.end_ns
+        return recording
+
+    def close(self) -> None:
+        try:
+            self.sampling.stop()
+        finally:
+            shutil.rmtree(self.spool, ignore_errors=True)
+
+
+def _host() -> str:
+    """The raw clock starts again at each boot. Hashed, since recordings get passed on."""
+    return hashlib.sha256(Path("/proc/sys/kernel/random/boot_id").read_bytes()).hexdigest()[:16]

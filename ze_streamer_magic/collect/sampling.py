@@ -1,0 +1,96 @@
+"""One run's sampling: chooses the devices, and has each back end's sampler stream them."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from ..backends.base import Backend
+from ..errors import OptionError
+from ..options import Options
+from ..recording.merge import merge
+from ..recording.model import Device, Recording
+from .problems import Problems
+from .sampler import Sampler, sampler_for
+from .spool import read_streams
+
+
+class Sampling:
+    def __init__(self, options: Options, spool: Path, problems: Problems) -> None:
+        self.devices: dict[Backend, list[Device]] = {}
+        self._options, self._spool, self._problems = options, spool, problems
+        self._samplers: list[Sampler] = []
+        self._streaming: list[Sampler] = []
+        self._notes: list[str] = []
+
+    def prepare(self, backends: Sequence[Backend]) -> None:
+        """Returns at once, so that the processes start while the caller does something else."""
+        for backend in backends:
+            with self._problems.as_obstacle(backend):
+                variables = backend.sampler_environment(self._options)
+                if variables is not None:
+                    self._samplers.append(sampler_for(backend, variables))
+
+    def start(self) -> None:
+        """Returns once samples are coming. Raises `OptionError` for an unknown device or group."""
+        for sampler in self._samplers:
+            with self._problems.as_obstacle(sampler.backend):
+                self.devices[sampler.backend] = sampler.devices
+            if sampler.backend not in self.devices:
+                sampler.close()
+        chosen = self._chosen_uuids()
+        bad_options = []
+        for sampler in self._samplers:
+            devices = self.devices.get(sampler.backend, [])
+            if uuids := [device.uuid for device in devices if device.uuid in chosen]:
+                with self._problems.as_obstacle(sampler.backend):
+                    bad_options += self._open(sampler, uuids)
+        if bad_options and not self._streaming:
+            raise OptionError(bad_options[0])
+
+    def stop(self, until_ns: int = 0) -> None:
+        """Frees the counters, once their windows reach `until_ns`."""
+        while self._streaming:
+            sampler = self._streaming.pop()
+            with self._problems.as_loss():
+                reply = sampler.ask("stop", until_ns=until_ns)
+                self._notes += reply["notes"]
+                for failure in reply["failures"]:
+                    self._problems.add_loss(failure)
+                    sampler.close()
+
+    def read(self, start_ns: int, end_ns: int) -> Recording:
+        parts = [Recording(devices=self._numbered_devices(), notes=self._notes)]
+        with self._problems.as_loss():
+            parts.append(read_streams(self._spool, start_ns, end_ns))
+        return merge(parts)
+
+    def _open(self, sampler: Sampler, uuids: list[str]) -> list[str]:
+        options = asdict(self._options) | {"save": None, "top": None, "repeat": 1, "device": None}
+        reply = sampler.ask("start", uuids=uuids, options=options, spool=str(self._spool))
+        if reply["streams"]:
+            self._streaming.append(sampler)
+        elif reply["problems"]:
+            # Drivers look for their libraries once, so only a new process would see a repair.
+            sampler.close()
+        for text in reply["problems"] + reply["bad_options"]:
+            self._problems.add_obstacle(sampler.backend, text)
+        return reply["bad_options"]
+
+    def _numbered_devices(self) -> list[Device]:
+        return merge([Recording(devices=devices) for devices in self.devices.values()]).devices
+
+    def _chosen_uuids(self) -> set[str]:
+        devices, wanted = self._numbered_devices(), self._options.device_id
+        chosen = {device.uuid for device in devices if wanted is None or _is_named(device, wanted)}
+        # Where a sampler failed, the device may be one that it would have found.
+        is_certain = devices and len(self.devices) == len(self._samplers)
+        if not chosen and wanted != "cpu" and is_certain:
+            known = ", ".join(f"{device.id} ({device.name})" for device in devices)
+            origin = "" if self._options.device is not None else ", which PTI_DEVICE_ID names"
+            raise OptionError(f"There is no device {wanted}{origin}. Choose from: {known}.")
+        return chosen
+
+
+def _is_named(device: Device, wanted: str) -> bool:
+    """A GPU's id stands for all of its tiles, and a GPU without tiles is its own tile 0."""
+    return wanted in (device.id, device.id.partition(".")[0], f"{device.id}.0")
