@@ -3,12 +3,13 @@
 import json
 import zlib
 from io import BufferedReader
+from math import prod
 from pathlib import Path
 from typing import Any, BinaryIO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 import numpy as np
-from numpy.lib.format import read_array, write_array
+from numpy.lib.format import read_array, read_array_header_1_0, read_magic, write_array
 from numpy.typing import NDArray
 
 from ..errors import GpuMetricsError
@@ -26,6 +27,8 @@ MAX_BYTES = 8 * 2**30
 MAX_INDEX_BYTES = 256 * 2**20
 
 _INDEX = "recording.json"
+_HEADER_BYTES = 2**9  # more than zip and .npy together put around a column
+_NPY_VERSION = (1, 0)
 _SMALL_COLUMN_BYTES = 2**17
 
 
@@ -34,23 +37,32 @@ def write_recording(recording: Recording, path: Path) -> None:
 
     def keep(column: NDArray[Any]) -> str:
         name = f"{len(columns)}.npy"
-        columns[name] = column
+        columns[name] = column.astype(str) if column.dtype == object else column
         return name
 
-    index = json.dumps({"format": FORMAT, "version": VERSION, "recording": encode(recording, keep)})
+    contents = encode(recording, keep)
+    try:
+        # A file that cannot be opened must not pass for saved work.
+        validate(decode(contents, Recording, columns.__getitem__, "recording"))
+    except ValueError as error:
+        raise GpuMetricsError(
+            f"Cannot write {path}: the recording is inconsistent ({error}). Save it as .csv."
+        ) from error
+    index = json.dumps({"format": FORMAT, "version": VERSION, "recording": contents})
+    total = len(index) + sum(column.nbytes + _HEADER_BYTES for column in columns.values())
+    _check_size(f"Cannot write {path}", total, len(index))
     with atomic_write(path) as file, ZipFile(file, "w", compresslevel=1) as archive:
         # Stored as it is, so that parsing it takes memory in proportion to the file.
         archive.writestr(ZipInfo(_INDEX), index)
         packed = unpacked = len(index)
         for name, column in columns.items():
             # What is written must never look like a zip bomb.
-            may_shrink = unpacked + column.nbytes + 2**10 <= _expansion_limit(packed)
+            may_shrink = unpacked + column.nbytes + _HEADER_BYTES <= _expansion_limit(packed)
             archive.compression = ZIP_DEFLATED if may_shrink and _shrinks(column) else ZIP_STORED
             with archive.open(name, "w", force_zip64=column.nbytes > 2**30) as member:
-                write_array(member, column, allow_pickle=False)
+                write_array(member, column, version=_NPY_VERSION, allow_pickle=False)
             packed += archive.getinfo(name).compress_size
             unpacked += archive.getinfo(name).file_size
-        _check_size(f"Cannot write {path}", unpacked, len(index))
 
 
 def read_recording(path: Path) -> Recording:
@@ -68,6 +80,8 @@ def open_for_reading(path: Path) -> BufferedReader:
 
 def recording_in(file: BinaryIO, path: Path) -> Recording:
     failure = f"Cannot open {path}"
+    if not file.seekable():
+        raise GpuMetricsError(f"{failure}: a recording cannot come from a pipe. Give its file.")
     try:
         file_bytes = file.seek(0, 2)
         _check_size(failure, file_bytes)
@@ -156,11 +170,23 @@ def _decoded(archive: ZipFile, failure: str) -> Recording:
         if name not in unread:
             raise ValueError(f"column {name} is missing")
         unread.remove(name)
-        with archive.open(name) as member:
-            column = read_array(member, allow_pickle=False)
-            # zipfile compares the checksum on reaching the end.
-            if member.read(1):
-                raise ValueError(f"column {name} is longer than it says")
-        return column.astype(column.dtype.newbyteorder("="), copy=False)
+        return _column(archive, name)
 
     return decode(index.get("recording"), Recording, fetch, "recording")
+
+
+def _column(archive: ZipFile, name: str) -> NDArray[Any]:
+    with archive.open(name) as member:
+        if read_magic(member) != _NPY_VERSION:
+            raise ValueError(f"column {name} has an unknown layout")
+        shape, _, dtype = read_array_header_1_0(member)
+        # numpy would set aside whatever the header asks for.
+        surplus = archive.getinfo(name).file_size - member.tell() - prod(shape) * dtype.itemsize
+        if surplus:
+            raise ValueError(
+                f"column {name} is {'longer' if surplus > 0 else 'shorter'} than it says"
+            )
+    # zipfile compares the checksum on reaching the end, unless there was a seek.
+    with archive.open(name) as member:
+        column = read_array(member, allow_pickle=False)
+    return column.astype(column.dtype.newbyteorder("="), copy=False)

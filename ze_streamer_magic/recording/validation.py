@@ -25,6 +25,7 @@ TIME_LIMIT_NS = 2**62
 MAX_DEVICES = 2**15 - 1
 
 _SPAN = ("start_ns", "end_ns")
+_NUMBERS_ONLY = ("summaries", "windows", "stalls")  # the analysis computes with every column
 _TIMES: Ranges = dict.fromkeys((*_SPAN, "call_ns", "submit_ns"), (-TIME_LIMIT_NS, TIME_LIMIT_NS))
 
 
@@ -44,7 +45,9 @@ def validate(recording: Recording) -> None:
         "calls": (0, 2**48),
         "line": (UNKNOWN, 2**24),
     }
-    _check_table("launches", recording.launches, LAUNCH_COLUMNS, ranges)
+    # A driver can put anything in a launch's times, and the analysis leaves such launches out.
+    any_time = dict.fromkeys(_TIMES, (-(2**63), 2**63))
+    _check_table("launches", recording.launches, LAUNCH_COLUMNS, ranges | any_time)
     for name, dtype in (LAUNCH_COLUMNS | OPTIONAL_LAUNCH_COLUMNS).items():
         if name in recording.launches:
             recording.launches[name] = recording.launches[name].astype(dtype, copy=False)
@@ -76,8 +79,9 @@ def _check_table(place: str, table: Table, required: Iterable[str], ranges: Rang
     for name, column in table.items():
         _require(column.ndim == 1, f"{place}.{name} is not a column")
         _require(len(column) == row_count(table), f"the columns of {place} differ in length")
-        is_number = column.dtype.kind in "biu" or column.dtype in (np.float32, np.float64)
-        _require(is_number, f"{place}.{name} does not hold numbers")
+        is_number = column.dtype.kind in "biuf" and column.itemsize <= 8
+        is_text = column.dtype.kind == "U" and column.itemsize > 0 and place not in _NUMBERS_ONLY
+        _require(is_number or is_text, f"{place}.{name} does not hold numbers")
         if name in ranges and len(column):
             least, limit = ranges[name]
             _require(column.dtype.kind in "iu", f"{place}.{name} does not hold whole numbers")
@@ -109,6 +113,6 @@ def _check_code(code: KernelCode) -> None:
     }
     if code.instructions:
         _check_table("instructions", code.instructions, ("offset", "block"), ranges)
-    _require(len(code.text) == row_count(code.instructions), "instructions lack their text")
+    _require(len(code.text) in (0, row_count(code.instructions)), "instructions lack their text")
     if code.stalls:
         _check_table("stalls", code.stalls, ("offset",), ranges)
