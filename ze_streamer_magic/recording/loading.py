@@ -16,11 +16,14 @@ FilePath = str | os.PathLike[str]
 
 def load_recording(paths: Iterable[FilePath]) -> Recording:
     """One file as it is, or several joined by rank. A path may be a glob."""
-    files = _files(paths)
+    patterns = [os.path.expanduser(path) for path in paths]  # noqa: PTH111
+    files = files_named(patterns)
     if not files:
         raise GpuMetricsError("No file to open. Give the path of a recording.")
     recordings, are_ours = zip(*map(_read, files), strict=True)
-    if len(recordings) == 1:
+    # A job's table has its rank column however few ranks it had.
+    is_job = recordings[0].rank is not None and any(map(_is_glob, patterns))
+    if len(recordings) == 1 and not is_job:
         return recordings[0]
     if len(recordings) == 2 and not any(are_ours):
         from .readers import as_one_run
@@ -29,19 +32,21 @@ def load_recording(paths: Iterable[FilePath]) -> Recording:
     return join(recordings)
 
 
-def _files(paths: Iterable[FilePath]) -> list[Path]:
+def files_named(patterns: list[str]) -> list[Path]:
     """Each file once, so that none is counted twice."""
-    matches = [match for path in paths for match in _matches(os.path.expanduser(path))]  # noqa: PTH111
+    matches = [match for pattern in patterns for match in _matches(pattern)]
     return list({os.path.realpath(match): Path(match) for match in matches}.values())
 
 
+def _is_glob(pattern: str) -> bool:
+    return bool(re.search(r"[*?[]|\{rank\}", pattern)) and not os.path.lexists(pattern)
+
+
 def _matches(pattern: str) -> list[str]:
-    if os.path.lexists(pattern):
+    if not _is_glob(pattern):
         return [pattern]
     # The name that was given to --save finds the files that it made.
     wildcards = pattern.replace("{rank}", "[0-9]*")
-    if wildcards == glob.escape(pattern):
-        return [pattern]
     matches = list(filter(os.path.isfile, glob.glob(wildcards, recursive=True)))  # noqa: PTH207
     if not matches:
         raise GpuMetricsError(f"No file matches {pattern}.")

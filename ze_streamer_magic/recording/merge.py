@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import chain, count
 
 import numpy as np
 
@@ -51,7 +51,7 @@ def merge(parts: Sequence[Recording]) -> Recording:
         lines=with_lines.lines,
         source=with_lines.source,
         code=[code for part in parts for code in part.code],
-        joules={uuid: joules for part in parts for uuid, joules in part.joules.items()},
+        joules=_longest_readings(parts),
         notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
         partial=any(part.partial for part in parts),
         setup_ns=max(part.setup_ns for part in timed),
@@ -65,15 +65,29 @@ def concatenate(tables: Sequence[Table]) -> Table:
     tables = [table for table in tables if row_count(table)]
     if len(tables) == 1:
         return tables[0]
-    dtypes = {name: column.dtype for table in tables for name, column in table.items()}
 
-    def column(table: Table, name: str) -> np.ndarray:
-        if name in table:
-            return table[name]
-        missing = np.nan if dtypes[name].kind == "f" else UNKNOWN
-        return np.full(row_count(table), missing, dtypes[name])
+    def stacked(name: str) -> np.ndarray:
+        dtype = np.result_type(*{table[name].dtype for table in tables if name in table})
+        if dtype.kind in "bu" and not all(name in table for table in tables):
+            dtype = np.result_type(dtype, np.int8)  # room for UNKNOWN
+        missing = {"f": np.nan, "U": ""}.get(dtype.kind, UNKNOWN)
+        return np.concatenate(
+            [
+                table[name] if name in table else np.full(row_count(table), missing, dtype)
+                for table in tables
+            ]
+        )
 
-    return {name: np.concatenate([column(table, name) for table in tables]) for name in dtypes}
+    return {name: stacked(name) for name in dict.fromkeys(chain.from_iterable(tables))}
+
+
+def _longest_readings(parts: Sequence[Recording]) -> dict[str, float]:
+    """An energy counter covers its whole device, so readings of one device must not add up."""
+    joules: dict[str, float] = {}
+    for part in parts:
+        for uuid, reading in part.joules.items():
+            joules[uuid] = float(np.fmax(reading, joules.get(uuid, np.nan)))
+    return joules
 
 
 def _numbered(devices: list[Device]) -> list[Device]:
@@ -85,7 +99,12 @@ def _numbered(devices: list[Device]) -> list[Device]:
     free_ids = (str(number) for number in count() if str(number) not in claimed)
     by_id: dict[str, Device] = {}
     for device in distinct.values():
-        own_id = device.id if device.id and device.id not in by_id else next(free_ids)
+        own_id = device.id
+        if own_id in by_id and not own_id[0].isdigit():
+            numbered = (f"{device.id}-{number}" for number in count(2))
+            own_id = next(each for each in numbered if each not in by_id)
+        elif own_id in by_id or not own_id:
+            own_id = next(free_ids)
         by_id[own_id] = replace(device, id=own_id)
     return list(by_id.values())
 
@@ -100,15 +119,21 @@ def _renumbered(table: Table, lookups: Table, first_row: dict[str, int]) -> Tabl
 
 
 def _joined(device: int, streams: list[Stream]) -> Stream:
+    """Two streams may have seen the same moment, which counts once: the earlier part wins."""
     if len(streams) == 1:
         return replace(streams[0], device=device)
-    windows = concatenate([stream.windows for stream in streams]) or streams[0].windows
-    windows = take(windows, np.argsort(windows["start_ns"], kind="stable"))
-    # Two streams may have seen the same moment, which must count once.
-    seen_until = np.maximum.accumulate(windows["end_ns"])
-    is_new = np.ones(row_count(windows), bool)
-    is_new[1:] = windows["start_ns"][1:] >= seen_until[:-1]
+    streams = [stream for stream in streams if row_count(stream.windows)] or streams[:1]
+    windows = streams[0].windows
+    for later in (stream.windows for stream in streams[1:]):
+        ended_before = np.searchsorted(windows["end_ns"], later["start_ns"], "right")
+        is_new = ended_before >= np.searchsorted(windows["start_ns"], later["end_ns"])
+        windows = concatenate([windows, take(later, is_new)])
+        windows = take(windows, np.lexsort((windows["end_ns"], windows["start_ns"])))
     metrics = {metric.name: metric for stream in streams for metric in stream.metrics}
     return replace(
-        streams[0], device=device, windows=take(windows, is_new), metrics=list(metrics.values())
+        streams[0],
+        device=device,
+        windows=windows,
+        metrics=[metric for name, metric in metrics.items() if name in windows],
+        per_launch=all(stream.per_launch for stream in streams),
     )
