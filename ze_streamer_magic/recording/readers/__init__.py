@@ -16,7 +16,7 @@ _BLOCK_BYTES = 2**24
 
 _NOT_RECOGNISED = (
     "it is neither a recording nor a table from ze_metric_streamer, cl_gpu_metrics, unitrace or "
-    "the OpenCL intercept layer. Those have a Kernel column, with GpuTime or with Calls and "
+    "the OpenCL intercept layer. Those have a Kernel column, then GpuTime, or Calls and "
     "Time (ns). To open a profile again, save it as .gpumetrics, not as .csv, .json or .html"
 )
 

@@ -48,6 +48,6 @@ def lost_rows(section: Section) -> NDArray[np.bool_]:
 
 
 def _combine(name: str, unit: str) -> Combine:
-    if name.startswith("max_") or unit in ("", "(null)"):
+    if name.startswith("max_") or unit.lower() in ("", "(null)"):
         return "none"
     return "mean" if unit.lower() in _MEAN_UNITS else "sum"

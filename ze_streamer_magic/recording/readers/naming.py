@@ -13,7 +13,7 @@ _TILE = re.compile(r"Tile #(\d{1,4}): ")
 # What follows a name: unitrace's [SIMD32 {8; 1; 1} {32; 1; 1}] or its [4096] bytes of a copy,
 # and the intercept layer's SIMD32 GWS[ 8 x 8 ].
 _GEOMETRY = re.compile(
-    r"(\[SIMD\w+)? ?\{[\d;, ]{1,80}\} ?\{[\d;, ]{1,80}\}\]$"
+    r"(\[SIMD\w+,?)? ?\{[\d;, ]{1,80}\},? ?\{[\d;, ]{1,80}\}\]$"
     r"|\[\d{1,20}( bytes)?\]$"
     r"|( (SIMD\d{1,3}|REG\d{1,4}|(SLM|TPM|SPILL)=\d{1,12}|(GWO|GWS|S?LWS)\[[^][]{1,80}\])){1,9}$"
 )
@@ -49,7 +49,7 @@ def device_called(device_id: str) -> Device:
 
 
 def _name_and_tile(cell: str) -> tuple[str, str]:
-    name = _unquoted(cell)
+    name = _unquoted(cell.replace("\N{NO-BREAK SPACE}", " "))
     tile = _TILE.match(name)
     if tile:
         name = _unquoted(name[tile.end() :])

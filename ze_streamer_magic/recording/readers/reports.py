@@ -1,5 +1,6 @@
 """Files with one row per counter report: sampled by the clock, or read around each launch."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,6 +20,7 @@ _LONGEST_REPORT_NS = 1e13
 _WRAP_NS = 10e9
 # Times are cut to whole nanoseconds, which leaves slivers between windows that touch.
 _SLIVER_NS = 2
+_NO_KERNEL = re.compile(r"|TBS|NoKernel(\(.*)?", re.I)
 
 
 def has_reports(section: Section) -> bool:
@@ -94,7 +96,12 @@ def _devices(section: Section, device: str) -> NDArray[np.object_]:
 def _is_sampled(section: Section, rows: Table) -> bool:
     headings = section.units.keys()
     is_unitraces = "GlobalInstanceId" in headings and "SubDeviceId" not in headings
-    return is_unitraces or "ReportReason" in headings or bool((rows["name"] == "TBS").all())
+    return is_unitraces or "ReportReason" in headings or _names_nothing(rows)
+
+
+def _names_nothing(rows: Table) -> bool:
+    """The intercept layer labels every sample TBS."""
+    return all(name.upper() == "TBS" for name in set(rows["name"]))
 
 
 def _sampled(rows: Table, metrics: list[Metric]) -> Recording:
@@ -110,7 +117,7 @@ def _sampled(rows: Table, metrics: list[Metric]) -> Recording:
     continues = (np.diff(codes) == 0) & (np.diff(instance) == 0) & (touches | (instance[1:] > 0))
     first, last = np.flatnonzero(np.r_[True, ~continues]), np.flatnonzero(np.r_[~continues, True])
     spans = {"name": rows["name"][first], "start_ns": start[first], "end_ns": end[last]}
-    is_idle = np.array([name in ("TBS", "") or name.startswith("NoKernel") for name in names])
+    is_idle = np.array([bool(_NO_KERNEL.fullmatch(name)) for name in names])
     spans = take(spans, ~is_idle[codes[first]])
     period_ns = int(np.median(rows["duration"]))
     recording = _recording(spans, Stream(0, _windows(rows), metrics, period_ns=period_ns))

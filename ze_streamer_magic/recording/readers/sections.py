@@ -18,9 +18,12 @@ MAX_COLUMNS = 2000
 MAX_TABLES = 5000
 
 _HEADER = re.compile(
-    r"""(?:[^,;\t|]{0,40}[,;\t|])?[ "']*(kernel|function ?name|function)[ "']*([,;\t|])""", re.I
+    r"""(?:[^,;\t|]{0,40}[,;\t|])?[ "']*(kernel|function ?name|function)[ "']*([,;\t|])"""
+    r"""(?![ "']*\d)""",  # a row for a kernel that is called `kernel`
+    re.I,
 )
 _TITLE = re.compile(r"""[ "']*(==|.{0,40}Performance (Counter )?Timing)""")
+_TOTAL = re.compile(r"((grand )?total\w?|gesamt\w*|summe):?", re.I)
 _KNOWN_COLUMNS = (
     *("Calls", "Time (ns)", "Time (%)", "Min (ns)", "Max (ns)", "EU Active (%)", "EU Stall (%)"),
     *("GpuTime", "QueryBeginTime", "GlobalInstanceId", "Device", "SubDeviceId", "ReportReason"),
@@ -70,6 +73,8 @@ class Section:
 
     def add(self, line: str, number: int, is_last: bool) -> None:
         line = line.rstrip(" " + self.delimiter)
+        if line.count('"') % 2 and line.lstrip().startswith('"') and not is_last:
+            raise ValueError(f"line {number} opens a quote that it does not close")
         surplus = line.count(self.delimiter) - len(self.headings)
         if surplus >= 0 and not self.name_position and line[-1:].isalnum():
             *pieces, row = line.split(self.delimiter, surplus + 1)
@@ -93,9 +98,17 @@ class Section:
 
     def _note_units(self, cells: list[str]) -> None:
         """The intercept layer gives units a row of their own. Any other text is not the table's."""
-        if not self.rows and "ns" in cells and not cells[0]:
+        if not self.rows and "ns" in map(str.lower, cells) and not cells[0]:
             units = zip(self.headings, cells[self.name_position + 1 :], strict=False)
             self.units |= dict(reversed(list(units)))
+
+    def drop_total(self) -> None:
+        """Drops a last row in which somebody has added up the others."""
+        heading = next(filter(self.units.__contains__, ("Calls", "GpuTime")), None)
+        if heading and len(self.rows) > 1 and _TOTAL.fullmatch(self.kernels[-1].strip(' "')):
+            *others, last = np.nan_to_num(self.column(heading))
+            if last in (0, sum(others)):
+                del self.kernels[-1], self.rows[-1], self.line_numbers[-1], self._cells
 
     def _keep(self, kernel: str, row: str, number: int) -> None:
         self.kernels.append(kernel)
@@ -122,6 +135,8 @@ def find_sections(text: str) -> list[Section]:
             titles.append(line[:200])
         elif section and line:
             section.add(line, number, is_last=number == len(lines))
+    for section in sections:
+        section.drop_total()
     return sections
 
 
@@ -145,6 +160,9 @@ def _section(header: re.Match[str], number: int, titles: str) -> Section:
 def _heading_and_unit(cell: str) -> tuple[str, str]:
     heading, _, unit = cell.partition("[")
     heading = heading.strip()
+    # The vendor's names start with a capital, which keeps them apart from our own columns.
+    if not heading.startswith("max_"):
+        heading = heading[:1].upper() + heading[1:]
     return _PROPER_SPELLING.get("".join(heading.lower().split()), heading), unit.rstrip("]")
 
 

@@ -17,7 +17,10 @@ from .naming import device_called, device_in, kinds_of, read_names
 from .sections import Section
 
 _RUN_TIME = re.compile(r"Total Execution Time \(ns\):[\s,;\"]*(\d{1,18})\b")
-_NO_SAMPLES = re.compile(r"No samples found for a kernel instance of (.+), results may be")
+_NO_SAMPLES = re.compile(
+    r"No samples found for a kernel instance of ([^\r\n]{1,20000}?)[ ,;\t|\"]{1,5}results may",
+    re.I,
+)
 _MOST_CALLS = 1e10
 
 
@@ -48,7 +51,7 @@ def totals_recording(sections: Sequence[Section], text: str) -> Recording:
         summaries=summaries,
     )
     _note_unmeasured(recording, Counter(_NO_SAMPLES.findall(text)))
-    if any(map(_lacks_rows, sections)):
+    if sum(map(_lacks_rows, sections)):
         recording.partial = True
         recording.notes.append(
             "Time (%) adds up to less than 100, so rows are missing from the file."
@@ -151,8 +154,13 @@ def _whole_times(column: pd.Series) -> NDArray[Any]:
 def _lacks_rows(section: Section) -> bool:
     if "Time (%)" not in section.units:
         return False
-    rounding = 0.005 * len(section.kernels)
-    return bool(section.column("Time (%)").sum() < 99.9 - rounding)
+    total, rounding = section.checked("Time (%)", MOST_PCT).sum(), 0.005 * len(section.kernels)
+    if total > 101 + rounding:
+        raise ValueError(
+            f"Time (%) adds up to {total:.0f} in the table that ends on line "
+            f"{section.line_numbers[-1]}. Remove any row that repeats or adds up the others"
+        )
+    return bool(total < 99.9 - rounding)
 
 
 def _note_unmeasured(recording: Recording, unsampled: Counter[str]) -> None:
