@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from ..errors import OptionError
 from ..options import Options
 from ..result import load
 from ..views.export import check_destination
@@ -21,14 +22,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    # These import numpy and pandas, which --help should not wait for.
+    from ..recording.loading import files_named
+    from ..views.document import Remarks, as_text
+    from ..views.summary import PARTIAL
+
     options = Options.from_arguments(arguments)
     if options.save is not None:
-        check_destination(Path(options.save).expanduser())
+        destination = Path(options.save).expanduser()
+        check_destination(destination)
+        if destination.resolve() in map(Path.resolve, files_named(arguments.files)):
+            raise OptionError(f"{destination} is one of the files to show. Save to another.")
     profile = load(arguments.files)
     # First, so that a reader who stops early, such as `head`, does not prevent it.
     if options.save is not None:
         profile.save(options.save)
     print(profile.to_text(options.top), flush=True)
-    for note in profile.notes:
-        print(f"Note: {note}", file=sys.stderr)
+    if notes := [PARTIAL] * profile.partial + profile.notes:
+        print(as_text([Remarks("note", notes)]), file=sys.stderr)
     return 0

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from ..errors import OptionError
 from ..recording.atomic import atomic_write, write_obstacle
+from .wording import printable
 
 if TYPE_CHECKING:
     from ..analysis import Analysis
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 # A spreadsheet runs a cell that starts so as a formula. One that splits cells at semicolons or
 # tabs starts a cell after each of those too.
 _FORMULA_START = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])")
+# A terminal obeys these when the file is printed. CSV's quotes take care of tabs and line ends.
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 # Whoever names a file so does not expect a recording in it.
 _OTHER_FORMATS = (
@@ -72,7 +75,7 @@ def _write_csv(analysis: Analysis, path: Path) -> None:
 
 
 def _as_text(cell: str) -> str:
-    return _FORMULA_START.sub(r"\1'", cell)
+    return _FORMULA_START.sub(r"\1'", _CONTROL.sub(lambda match: printable(match[0]), cell))
 
 
 def _write_table(analysis: Analysis, path: Path) -> None:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ..analysis import Analysis
 from ..errors import GpuMetricsError
 from ..recording.atomic import atomic_write
-from ..recording.model import MEASURES, UNKNOWN, Device, Recording, Stream, Table, row_count, take
+from ..recording.model import MEASURES, UNKNOWN, Device, Recording, Stream, Table, row_count
 from .lanes import assign_lanes
 
 _EVENTS_PER_WRITE = 2**14
@@ -72,7 +72,10 @@ class _Placement:
 
 
 class _Trace:
-    """A process for each device and for each rank's host, and a thread for each track."""
+    """A process for each device and for each rank's host, and a thread for each track.
+
+    Perfetto adds its own number to every title, so ours stand in brackets.
+    """
 
     def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
@@ -111,7 +114,7 @@ class _Trace:
 
     def _device_process(self, index: int) -> int:
         device = self._recording.devices[index]
-        return self._process(f"Device {device.id}: {device.name}")
+        return self._process(f"{device.name} (device {device.id})")
 
     def _thread(self, pid: int, title: str) -> int:
         tid = next(self._numbers)
@@ -123,15 +126,15 @@ class _Trace:
     def _place_launches(self) -> _Placement:
         def describe(device: int, rank: int, queue: int) -> tuple[int, str]:
             owner = "" if rank == UNKNOWN else f"rank {rank}, "
-            return self._device_process(device), f"{owner}queue {queue}"
+            return self._device_process(device), f"launches ({owner}queue {queue})"
 
         keys = ("device", "rank", "queue")
         return self._place(self._recording.launches, self._launch_rows, keys, describe, False)
 
     def _place_on_host(self, table: Table, content: str) -> _Placement:
         def describe(rank: int, thread: int) -> tuple[int, str]:
-            pid = self._process("Host" if rank == UNKNOWN else f"Host, rank {rank}")
-            return pid, f"{content} of thread {thread}"
+            pid = self._process("Host" if rank == UNKNOWN else f"Host (rank {rank})")
+            return pid, f"{content} (thread {thread})"
 
         rows = np.flatnonzero(table["end_ns"] >= table["start_ns"] if table else ())
         return self._place(table, rows, ("rank", "thread"), describe, True)
@@ -158,7 +161,7 @@ class _Trace:
         numbers = []
         for example in examples:
             pid, title = describe(*(int(key[rows[example]]) for key in keys))
-            numbers.append((pid, self._thread(pid, title + " (overlapping)" * bool(lane[example]))))
+            numbers.append((pid, self._thread(pid, title + ", overlapping" * bool(lane[example]))))
         placement.pid[rows], placement.tid[rows] = np.array(numbers)[which].T
         return placement
 
@@ -212,7 +215,7 @@ class _Trace:
         rows = np.flatnonzero((table["api_call"] != UNKNOWN) & (launches.tid > 0))
         call = table["api_call"][rows]
         leaves = self._recording.api_calls["start_ns"][call]
-        # The clocks can be a few microseconds apart, and an arrow cannot point back in time.
+        # The clocks can be a few microseconds apart, and an arrow must not end before it starts.
         arrives = np.maximum(table["start_ns"][rows], leaves)
         is_drawn = (calls.tid[call] > 0) & (arrives <= table["end_ns"][rows])
         for phase, placement, row, moment in (
@@ -230,20 +233,22 @@ class _Trace:
         windows, device = stream.windows, self._recording.devices[stream.device]
         names = [name for name in MEASURES if name in windows]
         # The last window comes twice, since a counter track ends at its last event.
-        rows = np.r_[np.flatnonzero(_changes(windows, names)), -1]
-        moments = np.r_[windows["start_ns"][rows[:-1]], windows["end_ns"][-1]]
-        values = take({name: windows[name] for name in names}, rows)
-        present = np.zeros(len(rows), np.int64)
+        moments = np.r_[windows["start_ns"], windows["end_ns"][-1]]
+        values = {name: np.r_[windows[name], windows[name][-1]].astype(float) for name in names}
+        present = np.zeros(len(moments), np.int64)
         for bit, name in enumerate(names):
-            present |= np.isfinite(values[name]).astype(np.int64) << bit
+            rounded = values[name][:-1].round(2)
+            is_new = np.r_[True, rounded[1:] != rounded[:-1], True]
+            present |= (is_new & np.isfinite(values[name])).astype(np.int64) << bit
         pid = self._device_process(stream.device)
         for pattern in np.unique(present[present > 0]):
+            rows = np.flatnonzero(present == pattern)
             chosen = [name for bit, name in enumerate(names) if pattern >> bit & 1]
             arguments = ",".join(f"{_counter_key(name, device)}:%.2f" for name in chosen)
             yield from _events(
                 f'"ph":"C","name":"Device","pid":{pid},"ts":%.3f,"args":{{{arguments}}}',
-                self._us(moments[present == pattern]),
-                *(values[name][present == pattern] for name in chosen),
+                self._us(moments[rows]),
+                *(values[name][rows] for name in chosen),
             )
 
     def _gaps(self, stream: Stream) -> Iterator[str]:
@@ -266,14 +271,6 @@ class _Trace:
 
     def _us(self, moment_ns: NDArray[np.int64]) -> NDArray[np.float64]:
         return (moment_ns - self.origin_ns) / 1000
-
-
-def _changes(windows: Table, names: list[str]) -> NDArray[np.bool_]:
-    changes = np.zeros(row_count(windows), bool)
-    changes[0] = True
-    for name in names:
-        changes[1:] |= windows[name][1:] != windows[name][:-1]
-    return changes
 
 
 def _counter_key(measure: str, device: Device) -> str:
