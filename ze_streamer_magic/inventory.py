@@ -48,7 +48,9 @@ class Inventory:
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, str]:
         tables = "".join(frame.to_html(index=False) for frame in self._shown_frames())
         findings = f'<pre style="white-space:pre-wrap">{escape(checkup_text(self._checkup))}</pre>'
-        hint = "<p>After <code>info = %gpuinfo</code>, <code>info.metrics</code> lists each metric.</p>"
+        hint = (
+            "<p>For each metric: <code>info = %gpuinfo</code>, then <code>info.metrics</code></p>"
+        )
         return {"text/plain": repr(self), "text/html": tables + findings + hint * bool(tables)}
 
     def _shown_frames(self) -> list[DataFrame]:

@@ -11,7 +11,6 @@ from typing import Protocol
 from ..options import Options
 from ..recording.model import Device, Metric, Recording, Table
 
-
 # The one clock of every recording. Other systems only open recordings.
 now_ns: Callable[[], int] = time.monotonic_ns
 if sys.platform == "linux":

@@ -16,7 +16,7 @@ from typing import Any
 
 from ..backends import backend_named
 from ..backends.base import CounterSource, CounterStream
-from ..errors import GpuMetricsError, OptionError, describe
+from ..errors import OptionError, describe
 from ..options import Options
 from ..recording.model import Device, row_count
 from .spool import WindowWriter

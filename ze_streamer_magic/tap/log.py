@@ -53,7 +53,7 @@ class Log:
         launches = _where(columns, columns["kind"] < API_CALL)
         calls = _where(columns, columns["kind"] == API_CALL)
         device_keys, device = _factorize(launches["device"])
-        table = {
+        table: Table = {
             "name": launches["name"].astype(np.int32),
             "kind": launches["kind"].astype(np.int8),
             "device": device.astype(np.int16),

@@ -82,7 +82,7 @@ class WindowStream:
         if not columns:
             return {}
         start, end = self._edges(columns)
-        # After an overflow one row spans all that was lost, over which its counters may have wrapped.
+        # After an overflow one row spans the loss, over which its counters may have wrapped.
         is_gap = end - start > _GAP_PERIODS * self.period_ns
         self._lost_ns += int((end - start)[is_gap].sum())
         windows = {"start_ns": start, "end_ns": end} | measures_of(columns, columns[LENGTH_COLUMN])
