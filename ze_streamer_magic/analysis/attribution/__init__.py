@@ -1,32 +1,140 @@
-"""Shares a device's counter windows out among its launches."""
+"""Shares a device's counter windows out among its launches. docs/method.md explains how."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
-from ...recording.model import MEASURES, Stream, Table
-from .result import Attribution, Launches
+from ...recording.model import MEASURES, Stream, Table, take
+from .columns import Column, bounded, columns_of, guides_among
+from .offset import Offset, find_offset
+from .result import Attribution, Floats, Launches, Mask, Spans, ratio, totals
+from .rows import Rows
+from .sizes import classify
+from .unattributed import unattributed
+from .unmixing import Unmixing
 
 __all__ = ["Attribution", "Launches", "attribute", "launch_values"]
 
+# In points. With a wider bar on the first guide, or twice that on another, a value is withheld.
+_WIDEST_BAR = 15.0
+_LEAST_OWN_SHARE = 0.5  # of a launch, that must lie in its own windows to give it values
+
 
 def attribute(stream: Stream, launches: Launches) -> Attribution:
-    windows = stream.windows
-    first = np.searchsorted(windows["end_ns"], launches.start, "right")
-    count = (np.searchsorted(windows["start_ns"], launches.end) - first).clip(0)
-    launch = np.repeat(np.arange(len(count)), count)
-    window = np.arange(len(launch)) + np.repeat(first - np.cumsum(count) + count, count)
-    overlap = np.minimum(launches.end[launch], windows["end_ns"][window]) - np.maximum(
-        launches.start[launch], windows["start_ns"][window]
-    )
-    group = launches.group[launch]
-    time = np.bincount(launches.group, launches.end - launches.start, launches.groups)
-    sampled = np.bincount(group, overlap, launches.groups)
-    table = {"sample_count": np.bincount(group, minlength=launches.groups)}
-    with np.errstate(invalid="ignore"):
-        table["coverage_pct"] = 100 * sampled / time
-        for name in windows.keys() & set(MEASURES):
-            table[name] = np.bincount(group, overlap * windows[name][window], len(time)) / sampled
-    return Attribution(table)
+    launches = _lasting(launches)[1]
+    merged = Attribution()
+    for windows, columns in _complete_parts(stream):
+        part = _attribute(windows, columns, launches, stream.per_launch)
+        if merged.groups:
+            merged.groups = part.groups | merged.groups
+            merged.unattributed = merged.unattributed and part.unattributed | merged.unattributed
+        else:
+            merged = part
+    merged.groups = bounded(merged.groups)
+    return merged
 
 
 def launch_values(stream: Stream, launches: Launches, offset_ns: int) -> Table:
-    return {}
+    """The measures of each launch that fills enough windows alone; NaN for the others."""
+    count = len(launches.start)
+    lasting, launches = _lasting(launches)
+    table = {}
+    for windows, columns in _complete_parts(stream, only_measures=True):
+        rows = Rows(_spans(windows).shifted(-offset_ns), launches)
+        length = (windows["end_ns"] - windows["start_ns"]).astype(float)
+        own_ns = totals(rows.pure_launch, rows.length[rows.pure], len(launches.start))
+        own_ns[own_ns < _LEAST_OWN_SHARE * (launches.end - launches.start)] = np.nan
+        for column in columns:
+            counters = rows.sums(column.counters(windows, length))[rows.pure]
+            table[column.name] = np.full(count, np.nan)
+            means = totals(rows.pure_launch, counters, len(own_ns)) / own_ns
+            table[column.name][lasting] = column.clipped(means)
+    return bounded(table)
+
+
+def _attribute(
+    windows: Table, columns: list[Column], launches: Launches, is_aligned: bool
+) -> Attribution:
+    """For windows in which all of `columns` have a value."""
+    length = (windows["end_ns"] - windows["start_ns"]).astype(float)
+    guides = guides_among(windows, columns)
+    if not len(launches.start):
+        rows = Rows(_spans(windows), launches)
+        return Attribution(unattributed=unattributed(windows, columns, guides, rows))
+    classes, classified = classify(launches)
+    offset = Offset()
+    if not is_aligned:
+        offset = find_offset(_spans(windows), list(guides.values()), classified, classes)
+    rows = Rows(_spans(windows).shifted(-offset.ns), classified)
+    guiding = [rows.sums(values * length) for values in guides.values()]
+    unmixing = Unmixing(rows, classes, launches.groups, guiding, offset.variance)
+
+    known = {name: each for name, each in zip(guides, guiding) if guides[name] is windows.get(name)}
+
+    def counters(column: Column) -> Floats:
+        if column.name in known:
+            return known[column.name]
+        return rows.sums(column.counters(windows, length))
+
+    time_ns = totals(classes.group, classes.time_ns, launches.groups)
+    sampled_ns = totals(classes.group, unmixing.sampled_ns, launches.groups)
+    is_sampled = sampled_ns > 0
+    bars = unmixing.bars()
+    is_known = is_sampled & (bars[:, 0] <= _WIDEST_BAR) & (bars.max(1) <= 2 * _WIDEST_BAR)
+    table = _coverage(rows, launches, time_ns, sampled_ns)
+    for name, bar in zip(guides, bars.T, strict=True):
+        if name in ("eu_active_pct", "eu_stall_pct"):
+            table[name.replace("_pct", "_err")] = np.where(is_known, bar, np.nan)
+
+    additive = [column for column in columns if not column.is_level]
+    means, in_gaps = unmixing.means(unmixing.observe(map(counters, additive)))
+    mean_of = dict(zip(additive, means.T, strict=True))
+    for column in columns:
+        if column.is_level:
+            values = np.where(is_sampled, unmixing.blends(counters(column)), np.nan)
+        else:
+            values = np.where(is_known, column.clipped(mean_of[column]), np.nan)
+        table[column.name] = values * time_ns if column.is_sum else values
+    scale = ratio(1, unmixing.fitted_share)
+    gaps = {each.name: scale * own for each, own in zip(additive, in_gaps.T, strict=True)}
+    strays = unattributed(
+        windows, columns, guides, rows, gaps | {"time_ns": scale * unmixing.gap_ns}
+    )
+    return Attribution(table, is_sampled & ~is_known, strays, offset.ns)
+
+
+def _coverage(rows: Rows, launches: Launches, time_ns: Floats, sampled_ns: Floats) -> Table:
+    alone_ns = totals(launches.group[rows.lone_launch], rows.lone_ns, launches.groups)
+    with np.errstate(invalid="ignore"):
+        return {
+            "sample_count": totals(launches.group, rows.window_count, launches.groups).astype(int),
+            "coverage_pct": 100 * ratio(sampled_ns, time_ns),
+            "shared_pct": 100 * (1 - alone_ns / sampled_ns),
+        }
+
+
+def _lasting(launches: Launches) -> tuple[Mask, Launches]:
+    lasts = launches.end > launches.start
+    return lasts, launches if lasts.all() else launches.take(lasts)
+
+
+def _spans(windows: Table) -> Spans:
+    return Spans(windows["start_ns"], windows["end_ns"])
+
+
+def _complete_parts(
+    stream: Stream, only_measures: bool = False
+) -> Iterator[tuple[Table, list[Column]]]:
+    """The columns that have values in the same windows, with those windows."""
+    windows = stream.windows
+    lasts = windows["end_ns"] > windows["start_ns"]
+    parts: dict[bytes, tuple[Mask, list[Column]]] = {}
+    for column in columns_of(stream):
+        if column.name in MEASURES or not only_measures:
+            is_valid = lasts & np.isfinite(windows[column.name])
+            parts.setdefault(np.packbits(is_valid).tobytes(), (is_valid, []))[1].append(column)
+    for is_valid, columns in parts.values():
+        if is_valid.all():
+            yield windows, columns
+        elif is_valid.any():
+            yield take(windows, is_valid), columns

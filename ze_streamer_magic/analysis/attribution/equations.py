@@ -1,0 +1,79 @@
+"""The equations for the classes' rates: one for each mixed row, and a few weak assumptions.
+
+Rates are in points, and a row's counter in points times ns.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .result import Floats, ratio, totals
+from .rows import Pieces
+from .sizes import GAP_CLASSES, Classes
+from .solver import LeastSquares, matrix
+
+# Standard deviations, in points, of what is assumed before the mixed rows are seen.
+RATE_SPREAD = 30.0  # a kernel's rate, around the mean of all kernels
+_OCTAVE_SPREAD = 20.0  # between two sizes of one kernel, per doubling
+_EDGE_SPREAD = 20.0  # a launch's first and last window, against its middle
+QUIET_GAP = 0.05  # a gap's rate, until the counters show activity there
+
+
+@dataclass(frozen=True)
+class Observed:
+    """Some columns' counters. The last axis is the column."""
+
+    mixed: Floats  # per equation's row
+    pure: Floats  # per kernel class, summed over its pure rows
+
+
+class Equations:
+    def __init__(self, pieces: Pieces, row_ns: Floats, classes: Classes, pure_ns: Floats) -> None:
+        self.pieces, self.row_ns, self.classes = pieces, row_ns, classes
+        self.rows = len(row_ns)
+        self._pure_ns = pure_ns
+        self._measured = np.flatnonzero(pure_ns)
+        self.time_ns = totals(pieces.unknown, pieces.length, classes.size)
+        self.is_gap = pieces.unknown >= classes.kernels  # per piece
+        self._fill = self.by_row(pieces.length * ~self.is_gap) / row_ns
+        larger = np.flatnonzero(np.diff(classes.group) == 0) + 1
+        duration = classes.time_ns / classes.calls
+        octaves = np.log2(duration[larger] / duration[larger - 1])
+        self._kernel_variances = np.r_[
+            (_OCTAVE_SPREAD * octaves.clip(0.25, 2.5)) ** 2,
+            np.full(len(self._measured), _EDGE_SPREAD**2),
+            # A name with many sizes is no more likely to be average.
+            RATE_SPREAD**2 * np.bincount(classes.group)[classes.group],
+        ]
+        assumed = np.r_[larger, self._measured, np.arange(classes.size)]
+        own_row = self.rows + np.arange(len(assumed))
+        self.design = matrix(
+            np.r_[pieces.row, own_row, own_row[: len(larger)]],
+            np.r_[pieces.unknown, assumed, larger - 1],
+            np.r_[pieces.length, np.ones(len(assumed)), -np.ones(len(larger))],
+            (self.rows + len(assumed), classes.size),
+        )
+
+    def weighted(self, row_variance: Floats, gap_variance: Floats | None = None) -> LeastSquares:
+        gaps = np.full(GAP_CLASSES, QUIET_GAP**2) if gap_variance is None else gap_variance
+        return LeastSquares(self.design, np.r_[row_variance, self._kernel_variances, gaps])
+
+    def targets(self, observed: Observed) -> Floats:
+        """The right-hand sides."""
+        measured = self._measured
+        targets = np.zeros((self.design.shape[0], observed.mixed.shape[1]))
+        targets[: self.rows] = observed.mixed
+        means = targets[-self.classes.size - len(measured) : -GAP_CLASSES]
+        means[: len(measured)] = observed.pure[measured] / self._pure_ns[measured, None]
+        # Rows count by how full they are, so that activity in the gaps inflates it little.
+        means[len(measured) :] = ratio(self._fill @ observed.mixed, self._fill**2 @ self.row_ns)
+        return targets
+
+    def predicted(self, rates: Floats) -> Floats:
+        return (self.design @ rates)[: self.rows]
+
+    def by_row(self, per_piece: Floats) -> Floats:
+        return totals(self.pieces.row, per_piece, self.rows)
+
+    def by_class(self, per_piece: Floats) -> Floats:
+        return totals(self.pieces.unknown, per_piece, self.classes.size)

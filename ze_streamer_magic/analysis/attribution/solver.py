@@ -1,0 +1,95 @@
+"""Weighted least squares: directly for hundreds of unknowns, by iteration for thousands."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .result import Floats, Ints, ratio, totals
+
+Matrix = Any  # a numpy array, or a scipy sparse array
+
+_DENSE_OPERATIONS = 3e8  # up to here, a dense product is quicker than importing scipy
+_DIRECT_UNKNOWNS = 900
+_PROBES = 32
+_MAX_ITERATIONS = 200
+_TOLERANCE = 0.03  # of the remaining error, in standard deviations
+
+
+def matrix(row: Ints, column: Ints, values: Floats, shape: tuple[int, int]) -> Matrix:
+    """Values at the same place add up."""
+    rows, columns = shape
+    if rows * columns * (columns + 50) <= _DENSE_OPERATIONS:
+        return totals(row * columns + column, values, rows * columns).reshape(shape)
+    from scipy.sparse import csr_array
+
+    return csr_array((values, (row.astype(np.int32), column.astype(np.int32))), shape)
+
+
+def scaled_rows(design: Matrix, factor: Floats) -> Matrix:
+    if isinstance(design, np.ndarray):
+        return design * factor[:, None]
+    scaled = design.copy()
+    scaled.data *= np.repeat(factor, np.diff(design.indptr))
+    return scaled
+
+
+class LeastSquares:
+    """The unknowns that best explain observations with independent errors."""
+
+    def __init__(self, design: Matrix, variance: Floats) -> None:
+        self._design, self._weight = design, 1 / variance
+        self._weighted = scaled_rows(design, self._weight)
+        normal = design.T @ self._weighted
+        self._is_direct = design.shape[1] <= _DIRECT_UNKNOWNS
+        self._normal = _dense(normal) if self._is_direct else normal.tocsr()
+        self.precision: Floats = normal.diagonal()  # of each unknown, were the others known
+
+    def solve(self, observed: Floats, guess: Floats | None = None) -> Floats:
+        """One column of unknowns for each column of observations."""
+        target = self._weighted.T @ observed
+        if self._is_direct:
+            scale = self.precision[:, None] ** -0.5
+            return scale * np.linalg.solve(self._balanced, scale * target)
+        return self._iterate(target, np.zeros_like(target) if guess is None else guess)
+
+    def variances(self, combinations: Matrix, spread: float) -> Floats:
+        """The variance of each row's combination of the unknowns, which range over `spread`."""
+        if self._is_direct:
+            scaled = _dense(combinations).T * self.precision[:, None] ** -0.5
+            return (scaled * np.linalg.solve(self._balanced, scaled)).sum(0).clip(0)
+        # Solving for pure noise from a wrong start shows the error, unfinished iteration included.
+        random = np.random.default_rng(0)
+        noise = random.integers(0, 2, (_PROBES, len(self._weight)), np.int8)
+        root = self._weight**0.5
+        target = np.column_stack([self._design.T @ (root * (2 * each - 1)) for each in noise])
+        errors = self._iterate(target, spread * random.standard_normal(target.shape))
+        # So few probes can fall short by chance.
+        return ((combinations @ errors) ** 2).mean(1) * (1 + (2 / _PROBES) ** 0.5)
+
+    @cached_property
+    def _balanced(self) -> Floats:
+        scale = self.precision**-0.5
+        # The ridge is above rounding error, so unknowns that always coincide cannot break a solve.
+        return self._normal * scale * scale[:, None] + 1e-13 * np.eye(len(scale))
+
+    def _iterate(self, target: Floats, guess: Floats) -> Floats:
+        """Conjugate gradients, on all columns at once."""
+        unknowns, residual = guess.copy(), target - self._normal @ guess
+        direction = residual / self.precision[:, None]
+        size = np.einsum("ij,ij->j", residual, direction)
+        for _ in range(_MAX_ITERATIONS):
+            if size.max() < _TOLERANCE**2 * 1e-2 * len(unknowns):
+                break
+            effect = self._normal @ direction
+            step = ratio(size, np.einsum("ij,ij->j", direction, effect))
+            unknowns += step * direction
+            residual -= step * effect
+            descent = residual / self.precision[:, None]
+            size, before = np.einsum("ij,ij->j", residual, descent), size
+            direction = descent + ratio(size, before) * direction
+        return unknowns
+
+
+def _dense(values: Matrix) -> Floats:
+    return values if isinstance(values, np.ndarray) else values.toarray()
