@@ -140,6 +140,9 @@ def _correct(log: Log, spool: Path, start_ns: int) -> None:
         records = log.records = records[~is_earlier]
     _give_copies_a_device(records)
     remove_drift(spool, records)
+    # This is how PTI reports a launch whose timestamps it could not read.
+    is_untimed = (records["kind"] < API_CALL) & (records["end_ns"] == records["submit_ns"])
+    records["start_ns"][is_untimed] = records["end_ns"][is_untimed] = 0
 
 
 def _give_copies_a_device(records: NDArray[np.void]) -> None:
