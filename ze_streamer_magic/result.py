@@ -116,11 +116,14 @@ class Profile:
 
         return line_table(self._analysis)
 
-    def assembly(self, kernel: str) -> Listing:
-        """A kernel's instructions, with where it stalls. Needs `--mode stalls`."""
+    def assembly(self, kernel: str, build: int = 0) -> Listing:
+        """A kernel's instructions, with where it stalls. Needs `--mode stalls`.
+
+        Where several binaries ran under one name, `build` counts them from the most sampled.
+        """
         from .views.listing import Listing
 
-        return Listing(self._analysis, kernel)
+        return Listing(self._analysis, kernel, build)
 
     def to_text(self, top: int | None = None) -> str:
         """The kernel table in the shape that Intel's ze_metric_streamer prints."""

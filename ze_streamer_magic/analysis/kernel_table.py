@@ -1,5 +1,6 @@
 """The frame with one row per kernel and device."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -46,7 +47,7 @@ def kernel_table(recording: Recording, groups: Groups, devices: Sequence[DeviceW
     table["device"] = np.array([each.id for each in recording.devices], object)[table["device"]]
     table["reading"] = np.full(len(names), "", object)
     if recording.code:
-        stalls = {code.name: _main_stall(code) for code in recording.code}
+        stalls = _main_stalls(recording.code)
         table["main_stall"] = np.array([stalls.get(name) for name in names], object)
     return DataFrame(_in_order(table, len(names)), Index(labels, name="kernel", dtype=str))
 
@@ -74,10 +75,13 @@ def _unattributed_labels(recording: Recording, strays: Sequence[DeviceWork]) -> 
     return [f"{UNATTRIBUTED} [device {recording.devices[work.device].id}]" for work in strays]
 
 
-def _main_stall(code: KernelCode) -> str | None:
-    reasons = code.stalls.keys() - {"offset", "Active"}
-    count, reason = max(((code.stalls[each].sum(), each) for each in reasons), default=(0, None))
-    return reason if count else None
+def _main_stalls(builds: Sequence[KernelCode]) -> dict[str, str]:
+    """By name, over all the binaries that ran under it."""
+    totals = defaultdict[str, Counter[str]](Counter)
+    for code in builds:
+        for reason in sorted(code.stalls.keys() - {"offset", "Active"}):
+            totals[code.name][reason] += code.stalls[reason].sum()
+    return {name: counts.most_common(1)[0][0] for name, counts in totals.items() if counts.total()}
 
 
 def _in_order(table: Table, rows: int) -> Table:
