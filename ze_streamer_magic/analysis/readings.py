@@ -116,7 +116,8 @@ def _judge(recording: Recording, kernels: DataFrame) -> _Verdicts:
     # Matrix units can work at their peak while the rest of a unit reads as stalled and empty.
     plain = legible & np.where(np.isnan(matrix), ~is_product, matrix < _MATRIX_AT_WORK_PCT)
 
-    sparse = _floats(kernels, "occupancy_pct") + idle_error < _FEW_THREADS_PCT
+    occupancy = _floats(kernels, "occupancy_pct")
+    sparse = (occupancy > 0) & (occupancy + idle_error < _FEW_THREADS_PCT)
     sparse &= _floats(kernels, "eu_active_pct") + active_error < _MOSTLY_PCT
     few_threads = plain & (sparse | (_floats(kernels, "eu_idle_pct") - idle_error >= _MOSTLY_PCT))
     memory = plain & ~few_threads & _moves_much(kernels, traffic, legible)
@@ -163,8 +164,8 @@ def _kernel_findings(
         if _floats(kernels, "time_pct")[mask].sum() >= _NOTABLE_TIME_PCT:
             rows = kernels[mask]
             device = next(each for each in recording.devices if each.id == rows["device"].iloc[0])
-            others = f" So do {counted(len(rows) - 1, 'other kernel')}." * (len(rows) > 2)
-            others += f" So does `{rows.index[-1]}`." * (len(rows) == 2)
+            others = f" The same holds for {counted(len(rows) - 1, 'more kernel')}."
+            others *= len(rows) > 1
             fact, advice = sentence(rows.iloc[:1], device)
             yield rows["time_ns"].sum(), f"`{rows.index[0]}` {fact}.{others} {advice}."
 
@@ -188,7 +189,8 @@ def _memory(kernel: DataFrame, device: Device) -> tuple[str, str]:
 def _matrix_unused(kernel: DataFrame, device: Device) -> tuple[str, str]:
     return (
         f"leaves the {device.matrix_unit} units unused: they work for "
-        f"{kernel['matrix_pct'].item():.0f}% of its time, though its name suggests a matrix product",
+        f"{kernel['matrix_pct'].item():.0f}% of its time, "
+        "though its name suggests a matrix product",
         "Try bfloat16 or float16",
     )
 
@@ -245,23 +247,23 @@ def _host_waits(recording: Recording, kernels: DataFrame, work: DeviceWork) -> I
     if (wait := gaps.sum()) < least:
         return
     cited = []
-    for _ in range(min(_GAPS_CITED, np.count_nonzero(gaps))):
+    for _ in range(min(_GAPS_CITED, int(np.count_nonzero(gaps)))):
         row = gaps.argmax()
         at = duration(free_from[row] - (recording.start_ns if stated else origin))
         label = kernels.index[work.group_rows[work.launches.group[row]]]
-        cited.append(f"{duration(gaps[row])} at {at}, before `{label}`")
+        cited.append(f"{duration(gaps[row])} at {at}" + f" (before `{label}`)" * (not cited))
         gaps[row] = 0
     yield (
         wait,
         f"{_device_name(recording, work)} waited for the host for {duration(wait)} of "
         f"{duration(span)} ({100 * wait / span:.0f}%). "
-        f"Longest {'gaps' if len(cited) > 1 else 'gap'}: {'; '.join(cited)}.",
+        f"Longest {'gaps' if len(cited) > 1 else 'gap'}: {', '.join(cited)}.",
     )
 
 
 def _ran_unseen_work(recording: Recording, kernels: DataFrame, work: DeviceWork) -> bool:
     """Whether the gaps between launches may not be gaps."""
-    launched = np.count_nonzero(recording.launches["device"] == work.device)
+    launched = int(np.count_nonzero(recording.launches["device"] == work.device))
     own = kernels["device"].to_numpy() == recording.devices[work.device].id
     return launched > len(work.launch_rows) or "unattributed" in kernels["kind"].to_numpy()[own]
 

@@ -23,7 +23,7 @@ class Cell:
 class Column:
     header: str
     cells: list[Cell]
-    kind: Literal["number", "words", "code", "bar"] = "number"
+    kind: Literal["number", "words", "code", "source", "bar"] = "number"
     tooltip: str = ""
 
     @property
@@ -34,6 +34,7 @@ class Column:
 @dataclass(frozen=True)
 class Grid:
     columns: list[Column]
+    picked: int | None = None  # the row that stands out
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ class Steps:
     mean: Floats
     low: Floats
     high: Floats
+    overall: float  # the mean of all
 
 
 class WindowBins:
@@ -33,8 +34,7 @@ class WindowBins:
         first = np.searchsorted(windows["end_ns"], span[0], "right")
         self._rows = slice(first, max(first, np.searchsorted(windows["start_ns"], span[1])))
         start, end = windows["start_ns"][self._rows], windows["end_ns"][self._rows]
-        cuts = span[0] + np.linspace(0, span[1] - span[0], bins + 1)[1:-1].astype(np.int64)
-        bounds = np.unique(np.r_[0, np.searchsorted(start, cuts), len(start)])
+        bounds = _bin_bounds(start, span, bins)
         self._firsts = bounds[:-1]
         self._lengths = np.subtract(end, start, dtype=float, casting="unsafe")
         self.merges_windows = len(self._firsts) < len(start)
@@ -54,11 +54,38 @@ class WindowBins:
         lengths, amounts = self._lengths, values * self._lengths
         if (missing := np.isnan(amounts)).any():
             lengths, amounts = np.where(missing, 0, lengths), np.where(missing, 0, amounts)
+        amounts, lengths = (np.add.reduceat(each, self._firsts) for each in (amounts, lengths))
         with np.errstate(invalid="ignore"):
-            mean = np.add.reduceat(amounts, self._firsts) / np.add.reduceat(lengths, self._firsts)
+            mean, overall = amounts / lengths, amounts.sum() / lengths.sum()
         low, high = (each.reduceat(values, self._firsts) for each in (np.fmin, np.fmax))
-        gapped = (np.insert(each.astype(float), self._gaps, np.nan) for each in (mean, low, high))
-        return Steps(self._edges, *gapped)
+        mean, low, high = (
+            np.insert(a.astype(float), self._gaps, np.nan) for a in (mean, low, high)
+        )
+        return Steps(self._edges, mean, low, high, overall)
+
+
+def launch_steps(start: NDArray[Any], duration: NDArray[Any], span: Span, bins: int) -> Steps:
+    """The durations of the launches that start in each bin, until the last of them has ended.
+
+    There is at least one launch, and they are in order. No step is too narrow to see.
+    """
+    firsts = _bin_bounds(start, span, bins)[:-1]
+    low, high = (each.reduceat(duration, firsts) for each in (np.minimum, np.maximum))
+    totals = np.add.reduceat(duration, firsts)
+    left = start[firsts]
+    right = np.maximum.reduceat(start + duration, firsts).clip(left + (span[1] - span[0]) // bins)
+    right[:-1] = np.minimum(right[:-1], left[1:])
+    mean, low, high = (
+        np.column_stack([each, np.full(len(each), np.nan)]).ravel()[:-1]
+        for each in (totals / np.diff(firsts, append=len(start)), low, high)
+    )
+    return Steps(np.column_stack([left, right]).ravel(), mean, low, high, totals.sum() / len(start))
+
+
+def _bin_bounds(start: NDArray[Any], span: Span, bins: int) -> NDArray[np.intp]:
+    """The first row of each bin in which something starts, and then the number of rows."""
+    cuts = span[0] + np.linspace(0, span[1] - span[0], bins + 1)[1:-1].astype(np.int64)
+    return np.unique(np.r_[0, np.searchsorted(start, cuts), len(start)])
 
 
 def running_share(

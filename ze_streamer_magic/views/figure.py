@@ -9,19 +9,22 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle, StepPatch
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 from numpy.typing import NDArray
+from pandas import DataFrame
 
 from ..analysis.quantities import time_unit
 from . import palette
 from .downsample import Span
 from .palette import CHART_WIDTH_PX
+from .wording import shortened
 
-ROW_PX = 21
-CODE_CHARACTER_PX = 6.65
-CODE_FONT = "DejaVu Sans Mono"
+ROW_PX, KEY_PX, AXIS_PX, RIGHT_PX = 21, 30, 24, CHART_WIDTH_PX - 26
+BAR_HALF_HEIGHT = 0.3  # in rows
+_LONGEST_LABEL, _CODE_CHARACTER_PX, _LABEL_GAP_PX = 36, 6.65, 10
 _DPI = 96  # a browser's, so that the layout can be in the page's pixels
 _LEGEND_CHARACTER_PX = 6.4
 
@@ -83,11 +86,19 @@ class Chart(Figure):
     def write(self, left: float, middle: float, text: str, **style: Any) -> None:
         self.text(*self._place(left, middle), text, va="center_baseline", **style)
 
+    def label_rows(self, right: float, top: float, labels: Sequence[str]) -> None:
+        for row, label in enumerate(labels):
+            place = right - _LABEL_GAP_PX, top + ROW_PX * (row + 0.5)
+            self.write(*place, label, ha="right", family="DejaVu Sans Mono")
+
+    def box(self, left: float, middle: float, width: float, height: float, color: str) -> None:
+        size = width / CHART_WIDTH_PX, height / self._height_px
+        self.add_artist(Rectangle(self._place(left, middle + height / 2), *size, color=color, lw=0))
+
     def key(self, left: float, middle: float, entries: Sequence[tuple[str, str]]) -> None:
         """A legend in one line, of names and their colours."""
-        size = (9 / CHART_WIDTH_PX, 9 / self._height_px)
         for name, color in entries:
-            self.add_artist(Rectangle(self._place(left, middle + 4.5), *size, color=color, lw=0))
+            self.box(left, middle, 9, 9, color)
             self.write(left + 14, middle, name)
             left += 30 + _LEGEND_CHARACTER_PX * len(name)
 
@@ -98,7 +109,7 @@ class Chart(Figure):
     def png(self) -> bytes:
         buffer = BytesIO()
         with own_settings():
-            self.savefig(buffer, format="png", dpi=2 * _DPI)
+            self.savefig(buffer, format="png", dpi=2 * _DPI, pil_kwargs={"compress_level": 3})
         return buffer.getvalue()
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
@@ -121,7 +132,7 @@ class TimeAxis:
         return (ns - self._origin_ns) / self._unit_ns
 
     def bin_edges(self, bins: int) -> NDArray[np.float64]:
-        return np.linspace(*map(self.position, self.span), bins + 1)
+        return np.linspace(self.position(self.span[0]), self.position(self.span[1]), bins + 1)
 
     def apply(self, axes: Axes, *, labelled: bool) -> None:
         axes.set_xlim(*map(self.position, self.span))
@@ -129,11 +140,54 @@ class TimeAxis:
             show_x_axis(axes, f"{{x:,.12g}} {self._unit}", 6)
 
 
+def row_labels(frame: DataFrame) -> list[str]:
+    return [shortened(str(label), _LONGEST_LABEL) for label in frame.index]
+
+
+def labels_width(labels: Sequence[str]) -> float:
+    return _CODE_CHARACTER_PX * max(map(len, labels), default=0) + _LABEL_GAP_PX + 2
+
+
+def show_y_axis(axes: Axes, tick_format: Any) -> None:
+    axes.yaxis.set_visible(True)
+    axes.yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(tick_format)
+    axes.yaxis.grid(True)
+    axes.set_axisbelow(True)
+
+
 def show_x_axis(axes: Axes, tick_format: str, ticks: int) -> None:
     axes.xaxis.set_visible(True)
     axes.xaxis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(StrMethodFormatter(tick_format))
     axes.spines["bottom"].set_visible(True)
+
+
+def draw_bars(
+    axes: Axes,
+    left: np.ndarray | float,
+    right: np.ndarray | float,
+    color: str,
+    name: str,
+    rows: tuple[float, float] = (-BAR_HALF_HEIGHT, BAR_HALF_HEIGHT),
+) -> bool:
+    """A bar in each row where both ends are known. Says whether there was any."""
+    ends = np.column_stack(np.broadcast_arrays(left, right))
+    boxes = [
+        [(a, row + rows[0]), (b, row + rows[0]), (b, row + rows[1]), (a, row + rows[1])]
+        for row, (a, b) in enumerate(ends)
+        if np.isfinite(a + b)
+    ]
+    if boxes:
+        axes.add_collection(PolyCollection(boxes, facecolors=color, label=name), autolim=False)
+    return bool(boxes)
+
+
+def draw_whiskers(axes: Axes, middles: np.ndarray, errors: np.ndarray, shift: float) -> None:
+    rows = np.flatnonzero(np.isfinite(middles + errors))
+    if len(rows):
+        low, high = (middles - errors)[rows], (middles + errors)[rows]
+        axes.hlines(rows + shift, low, high, palette.WHISKER, linewidth=1.1, label="error")
 
 
 def fill_steps(axes: Axes, edges: Any, low: Any, high: Any, color: str, **style: Any) -> None:

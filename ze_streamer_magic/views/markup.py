@@ -13,8 +13,13 @@ from . import palette
 from .document import SEPARATOR, Bar, Block, Cell, Column, Grid, Headline, Remarks
 from .wording import printable, shortened
 
-_BAR_PX = 56
+_BAR_PX = 48
 _LONGEST_TOOLTIP_LINE = 600
+_LONGEST_UNWRAPPED = 32
+_WRAPPED = (
+    "display:inline-block;vertical-align:middle;width:232px;line-height:1.2;"
+    "white-space:pre-wrap;word-break:break-all"
+)
 _QUIET = "opacity:0.66"
 _CODE = (
     "font-family:Menlo,Consolas,monospace;font-size:12px;color:inherit;"
@@ -30,7 +35,7 @@ def _css(color: str) -> str:
     return f"rgba({red},{green},{blue},{alpha / 255:.2f})"
 
 
-_FAINT, _RULE = _css(palette.FAINT), _css(palette.RULE)
+_FAINT, _RULE, _PICKED = map(_css, (palette.FAINT, palette.RULE, palette.PICKED))
 _REMARK_STYLES = {
     "warning": f"border-left:3px solid {palette.WORSE};font-weight:600",
     "reading": f"border-left:3px solid {palette.ACTIVE}",
@@ -67,7 +72,7 @@ def quietly(html: str) -> str:
 
 def _block(block: Block) -> str:
     if isinstance(block, Grid):
-        return _table(block.columns)
+        return _table(block)
     if isinstance(block, Headline):
         facts = quietly(safe("".join(SEPARATOR + fact for fact in block.facts)))
         return f'<div style="margin:8px 0 6px 0"><b>{safe(block.title)}</b>{facts}</div>'
@@ -91,12 +96,14 @@ def _sentence(text: str) -> str:
     return re.sub("`([^`]+)`", rf'<code style="{_CODE}">\1</code>', html)
 
 
-def _table(columns: list[Column]) -> str:
+def _table(grid: Grid) -> str:
+    columns = grid.columns
     header = "".join(_header(column) for column in columns)
     cells = [_cells(column) for column in columns]
-    row_style = f"background:transparent;border-bottom:1px solid {_FAINT}"
     rows = "".join(
-        f'<tr style="{row_style}">{"".join(row)}</tr>' for row in zip(*cells, strict=True)
+        f'<tr style="background:{_PICKED if number == grid.picked else "transparent"};'
+        f'border-bottom:1px solid {_FAINT}">{"".join(row)}</tr>'
+        for number, row in enumerate(zip(*cells, strict=True))
     )
     return (
         '<div style="overflow-x:auto;margin:0 0 10px 0"><table style="border-collapse:collapse;'
@@ -109,7 +116,7 @@ def _table(columns: list[Column]) -> str:
 def _placement(column: Column, more_style: str = "") -> str:
     side = "right" if column.kind == "number" else "left"
     return (
-        f'align="{side}" style="text-align:{side};padding:4px 7px;border:none;'
+        f'align="{side}" style="text-align:{side};padding:4px 6px;border:none;'
         f'white-space:nowrap{more_style}"'
     )
 
@@ -135,8 +142,12 @@ def _content(cell: Cell, kind: str, aside_px: int) -> str:
     html = safe(cell.text)
     if cell.quiet:
         html = quietly(html)
-    elif kind == "code":
+    elif kind == "source":
         html = f'<code style="{_CODE};white-space:pre">{html}</code>'
+    elif kind == "code":
+        # A long label wraps, so that it neither loses a part nor pushes the numbers out of view.
+        wrapping = _WRAPPED if len(cell.text) > _LONGEST_UNWRAPPED else "white-space:pre"
+        html = f'<code style="{_CODE};{wrapping}">{html}</code>'
     elif cell.color:
         html = f'<span style="color:{cell.color};font-weight:600">{html}</span>'
     if aside_px or cell.aside:

@@ -1,10 +1,11 @@
 """The report as a notebook shows it, and as a page of its own. All of it is static."""
 
 import base64
+from collections.abc import Sequence
 from typing import Any
 
 from ..analysis import Analysis
-from .document import as_text
+from .document import Block, as_text
 from .markup import as_html, image, safe
 from .palette import CHART_WIDTH_PX
 from .summary import DEFAULT_ROWS, headline, report_blocks
@@ -35,7 +36,10 @@ body {{ font-family: system-ui, sans-serif; font-variant-numeric: tabular-nums;
 
 def table_bundle(analysis: Analysis, top: int | None = None) -> dict[str, Any]:
     """The report without its chart, and without the wait for matplotlib to load."""
-    blocks = report_blocks(analysis, top or DEFAULT_ROWS)
+    return blocks_bundle(report_blocks(analysis, top or DEFAULT_ROWS))
+
+
+def blocks_bundle(blocks: Sequence[Block]) -> dict[str, Any]:
     return {"text/plain": as_text(blocks), "text/html": as_html(blocks)}
 
 

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from pandas import DataFrame
 
 from ..analysis import Analysis
 from ..analysis.quantities import counted, duration, significant, whole
@@ -30,6 +31,7 @@ def report_blocks(analysis: Analysis, rows: int | None) -> list[Block]:
         blocks.append(Remarks("warning", [PARTIAL]))
     if len(analysis.kernels):
         blocks.append(kernel_grid(analysis.kernels, words_of(analysis), rows))
+    blocks.append(Remarks("reading", analysis.readings))
     blocks.append(Remarks("note", analysis.notes))
     small_print = [_legend(analysis, rows), _method(analysis.recording)]
     blocks.append(Remarks("small print", [SEPARATOR.join(each) for each in small_print if each]))
@@ -63,6 +65,8 @@ def elapsed_ns(recording: Recording) -> float:
 def headline(analysis: Analysis) -> Headline:
     recording, kernels = analysis.recording, attributed(analysis.kernels)
     facts = []
+    if any(stream.per_launch for stream in recording.streams):
+        facts.append("query mode")
     if "rank" in kernels:
         facts.append(counted(kernels["rank"].nunique(), "rank"))
     if elapsed_ns(recording) > 0:
@@ -79,7 +83,7 @@ def headline(analysis: Analysis) -> Headline:
     return Headline(device_names(analysis) or "GPU metrics", facts)
 
 
-def mean_clock_mhz(kernels) -> float:
+def mean_clock_mhz(kernels: DataFrame) -> float:
     clock, time = numbers(kernels, "clock_mhz"), numbers(kernels, "time_ns")
     known = np.isfinite(clock) & (time > 0)
     return float(np.average(clock[known], weights=time[known])) if known.any() else math.nan
@@ -108,7 +112,7 @@ def _method(recording: Recording) -> list[str]:
 def _sampling(stream: Stream) -> str:
     counters = stream.group or "Counters"
     if stream.per_launch:
-        return f"{counters} read around each launch"
+        return f"Query mode: {stream.group or 'counters'} read around each launch"
     first = slice(1000)
     lengths = stream.windows["end_ns"][first] - stream.windows["start_ns"][first]
     return f"{counters} sampled every {duration(stream.period_ns or float(np.median(lengths)))}"

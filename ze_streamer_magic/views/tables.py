@@ -8,7 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 from pandas import DataFrame
 
-from ..analysis.quantities import UNMEASURED, counted, duration, half_width, share, tenths, whole
+from ..analysis.quantities import (
+    UNMEASURED,
+    counted,
+    duration,
+    half_width,
+    share,
+    significant,
+    tenths,
+    whole,
+)
 from . import palette
 from .document import Cell, Column, Grid
 from .wording import Words, capitalized, printable, shortened
@@ -20,6 +29,10 @@ MARK_MEANINGS = {
     UNSAMPLED_MARK: "part of its time was not sampled",
 }
 _NOTABLE_PCT = 10
+_USUAL_COLUMNS = (
+    *("calls", "time_ns", "avg_ns", "occupancy_pct"),
+    *("eu_active_pct", "eu_stall_pct", "eu_idle_pct", "matrix_pct"),
+)
 
 
 def numbers(frame: DataFrame, column: str) -> NDArray[np.float64]:
@@ -50,7 +63,10 @@ def leading(kernels: DataFrame, count: int | None) -> DataFrame:
     return kernels[(np.arange(len(kernels)) < count) | (kernels["kind"] == "unattributed")]
 
 
-def kernel_grid(kernels: DataFrame, words: Words, top: int | None = None) -> Grid:
+def kernel_grid(
+    kernels: DataFrame, words: Words, top: int | None, *, picked: str | None = None, also: str = ""
+) -> Grid:
+    """`also` names a column to show even if it is none of the usual ones."""
     shown = leading(kernels, top)
     columns = [Column("Kernel", _labels(shown), "code")]
     for column in ("rank", "device"):
@@ -62,11 +78,12 @@ def kernel_grid(kernels: DataFrame, words: Words, top: int | None = None) -> Gri
         number_column("Average", shown, "avg_ns", duration),
         *utilisation_columns(shown, words),
         *_resource_columns(shown),
+        *_further_columns(shown, words, also),
         *_word_columns(shown, {"Main stall": "main_stall", "Reading": "reading"}),
     ]
     if len(shown) < len(kernels):
-        add_remainder(columns, attributed(kernels.iloc[top:]), "kernel")
-    return Grid(columns)
+        add_time_remainder(columns, attributed(kernels.iloc[top:]), "kernel")
+    return Grid(columns, list(shown.index).index(picked) if picked in shown.index else None)
 
 
 def marks(kernels: DataFrame) -> list[str]:
@@ -118,7 +135,8 @@ def utilisation_columns(frame: DataFrame, words: Words) -> list[Column]:
         del candidates["busy_pct"]
     columns: list[Column] = []
     for column, (name, meaning) in candidates.items():
-        if measured(frame, column):
+        explains_stall = column == "matrix_pct" and words.matrix_reads_as_stall and bool(columns)
+        if measured(frame, column) or explains_stall:
             header = name if columns or column == "matrix_pct" else f"{unit} {name}"
             tooltip = f"Share of the time in which {meaning}"
             columns.append(
@@ -138,14 +156,18 @@ def utilisation_columns(frame: DataFrame, words: Words) -> list[Column]:
     return [*columns, Column("", bars, "bar")] if columns else []
 
 
-def add_remainder(columns: list[Column], rest: DataFrame, noun: str) -> None:
-    """Sums up the rows that were cut off in one more."""
-    texts = {
-        columns[0].header: counted(len(rest), f"more {noun}"),
+def add_time_remainder(columns: list[Column], rest: DataFrame, noun: str) -> None:
+    totals = {
         "Calls": whole(numbers(rest, "calls").sum()),
         "Time": duration(numbers(rest, "time_ns").sum()),
         "Share": share(numbers(rest, "time_pct").sum()),
     }
+    add_remainder(columns, counted(len(rest), f"more {noun}"), totals)
+
+
+def add_remainder(columns: list[Column], title: str, totals: dict[str, str]) -> None:
+    """Sums up the rows that were cut off in one more. `totals` go under their headers."""
+    texts = totals | {columns[0].header: title}
     for column in columns:
         column.cells.append(Cell(texts.get(column.header, ""), quiet=True))
 
@@ -180,6 +202,15 @@ def _resource_columns(kernels: DataFrame) -> list[Column]:
         spell = whole if traffic["gb_s"].max() >= 100 else tenths
         columns.append(number_column("GB/s", traffic, "gb_s", spell, "Memory read and written"))
     return columns
+
+
+def _further_columns(kernels: DataFrame, words: Words, column: str) -> list[Column]:
+    if column not in kernels or column in _USUAL_COLUMNS:
+        return []
+    if column == "max_ns":
+        return [number_column("Longest", kernels, column, duration)]
+    header = capitalized(words.measures().get(column, column))
+    return [number_column(header, kernels, column, significant)]
 
 
 def _word_columns(kernels: DataFrame, columns: dict[str, str]) -> list[Column]:

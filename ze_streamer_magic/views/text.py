@@ -6,7 +6,7 @@ from ..analysis import Analysis
 from ..recording.model import Device
 from .document import as_text
 from .summary import DEFAULT_ROWS, elapsed_ns, report_blocks, words_of
-from .tables import attributed, leading, measured, numbers, only_busy
+from .tables import attributed, leading, numbers, only_busy
 from .wording import capitalized, printable
 
 _NAME_WIDTH, _CALLS_WIDTH, _TIME_WIDTH, _PERCENT_WIDTH = 10, 12, 20, 16
@@ -42,17 +42,15 @@ def intel_table(analysis: Analysis, top: int | None = None) -> str:
 def _intel_columns(analysis: Analysis) -> list[tuple[str, str, int]]:
     words = words_of(analysis)
     unit = capitalized(words.unit)
-    shares = {
-        f"{unit} Active": "eu_active_pct",
-        f"{unit} Stall": "eu_stall_pct",
-        f"{unit} Idle": "eu_idle_pct",
-    }
-    # Scripts parse the table with EU columns, so only other devices' tables gain one, at the end.
-    if words.unit != Device.unit:
-        if measured(analysis.kernels, "matrix_pct"):
-            shares[capitalized(words.matrix)] = "matrix_pct"
-        if only_busy(analysis.kernels).any():
-            shares[f"{unit} Busy"] = "busy_pct"
+    shares: dict[str, str] = {}
+    if words.splits_busy:
+        shares |= {f"{unit} Active": "eu_active_pct", f"{unit} Stall": "eu_stall_pct"}
+    # Scripts parse the table with EU columns, so only other devices' tables gain any.
+    if words.matrix_reads_as_stall:
+        shares[capitalized(words.matrix)] = "matrix_pct"
+    if not words.splits_busy or (words.unit != Device.unit and only_busy(analysis.kernels).any()):
+        shares[f"{unit} Busy"] = "busy_pct"
+    shares[f"{unit} Idle"] = "eu_idle_pct"
     return [
         ("Calls", "calls", _CALLS_WIDTH),
         ("Time (ns)", "time_ns", _TIME_WIDTH),

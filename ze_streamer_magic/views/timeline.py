@@ -1,13 +1,16 @@
 """A device's counters over time."""
 
+from typing import NamedTuple
+
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter
 
 from ..analysis import Analysis
 from ..recording.model import Stream, row_count
 from . import palette
 from .downsample import Span, WindowBins
-from .figure import TimeAxis, fill_steps, trace_steps
+from .figure import TimeAxis, fill_steps, show_y_axis, trace_steps
 from .wording import Words
 
 
@@ -27,30 +30,33 @@ def has_utilisation(stream: Stream) -> bool:
     return bool(columns and row_count(stream.windows))
 
 
-def draw_utilisation(
-    axes: Axes, stream: Stream, time: TimeAxis, bins: int, words: Words
-) -> dict[str, str]:
-    """Stacks the mean of each bin, before a shadow of its busiest window. Returns the key."""
+class Drawn(NamedTuple):
+    key: dict[str, str]  # a colour for each name
+    means: dict[str, float]  # each colour's share of the sampled time, bottom first
+
+
+def draw_utilisation(axes: Axes, stream: Stream, time: TimeAxis, bins: int, words: Words) -> Drawn:
+    """Stacks the mean of each bin, before a shadow of its busiest window."""
     axes.set_ylim(0, 100)
     axes.yaxis.set_visible(True)
     axes.set_yticks([0, 100], ["0", "100%"])
     windows = stream.windows
     if not (groups := WindowBins(windows, time.span, bins)):
-        return {}
+        return Drawn({}, {})
     layers = {"busy_pct": (words.measure("busy_pct"), palette.BUSY)}
     if "eu_active_pct" in windows:
         layers = {"eu_active_pct": (words.measure("eu_active_pct"), palette.ACTIVE)}
         if "eu_stall_pct" in windows:
             layers["eu_stall_pct"] = ("stall", palette.STALL)
 
-    key, columns = {}, []
+    key, columns, levels = {}, [], {}
     floor: np.ndarray | float = 0.0
     for column, (name, color) in layers.items():
         columns.append(windows[column])
         stacked = groups.steps(*columns)
         edges = time.position(stacked.edges_ns)
         fill_steps(axes, edges, floor, stacked.mean, color, label=name)
-        floor, key[name] = stacked.mean, color
+        floor, key[name], levels[color] = stacked.mean, color, min(stacked.overall, 100)
     fill_steps(axes, edges, floor, 100, palette.FAINT, label="idle")
     key["idle"] = palette.FAINT
     if groups.merges_windows:
@@ -59,4 +65,25 @@ def draw_utilisation(
     if "matrix_pct" in windows and ((matrix := groups.steps(windows["matrix_pct"]).mean) > 0).any():
         trace_steps(axes, edges, matrix, palette.MATRIX, label=words.matrix)
         key[words.matrix] = palette.MATRIX
+    levels[palette.FAINT] = 100
+    means = np.diff([0, *levels.values()])
+    return Drawn(key, dict(zip(levels, means, strict=True)) if np.isfinite(means).all() else {})
+
+
+def draw_metric(
+    axes: Axes, stream: Stream, column: str, title: str, time: TimeAxis, bins: int
+) -> dict[str, str]:
+    """The mean of each bin, in a band from its lowest window to its highest. Returns the key."""
+    key = {title: palette.ACTIVE}
+    if not (groups := WindowBins(stream.windows, time.span, bins)):
+        return key
+    steps = groups.steps(stream.windows[column])
+    edges = time.position(steps.edges_ns)
+    known = np.isfinite(steps.low + steps.high)
+    axes.set_ylim(steps.low[known].min(initial=0), 1.08 * steps.high[known].max(initial=0) or 1)
+    show_y_axis(axes, EngFormatter(sep="") if axes.get_ylim()[1] >= 1e5 else "{x:,.12g}")
+    if groups.merges_windows:
+        fill_steps(axes, edges, steps.low, steps.high, palette.PEAK, label="range")
+        key["lowest to highest"] = palette.RULE
+    trace_steps(axes, edges, steps.mean, palette.ACTIVE, label="mean")
     return key

@@ -42,8 +42,21 @@ class Words:
             printable("/".join(units)) or Device.unit, printable("/".join(matrix_units)) or "matrix"
         )
 
+    @property
+    def splits_busy(self) -> bool:
+        """A CPU's cores are only ever busy or idle."""
+        return self.unit != "core"
+
+    @property
+    def matrix_reads_as_stall(self) -> bool:
+        """An SM counts as active only while it issues, which a busy tensor pipe seldom needs."""
+        return "SM" in self.unit.split("/")
+
     def measure(self, column: str) -> str:
-        """The name of one of the measures that all devices share."""
+        return self.measures()[column]
+
+    def measures(self) -> dict[str, str]:
+        """The names of the measures that all devices share."""
         return {
             "eu_active_pct": f"{self.unit} active",
             "eu_stall_pct": f"{self.unit} stall",
@@ -54,4 +67,4 @@ class Words:
             "read_gb_s": "memory read",
             "write_gb_s": "memory write",
             "clock_mhz": "clock",
-        }[column]
+        }
