@@ -1,4 +1,4 @@
-"""A bad recording gets a quick, clear error. It never runs code, and never opens with wrong data."""
+"""A bad recording gets a quick, clear error. It never runs code or opens with wrong data."""
 
 import contextlib
 import io
@@ -214,3 +214,15 @@ def check_refused_or_usable(folder, changes):
 @given(OTHER_VALUES | other_columns())
 def test_odd_contents_are_refused_or_usable(tmp_path_factory, changes):
     check_refused_or_usable(tmp_path_factory.getbasetemp(), changes)
+
+
+@pytest.mark.parametrize(
+    ("place", "column"),
+    [
+        (["summaries", "name"], np.uint64([4])),
+        (["summaries", "device"], np.uint64([0])),
+        (["streams", 0, "windows", "eu_active_pct"], [1e300] * 100),
+    ],
+)
+def test_columns_that_once_crashed_the_analysis(tmp_path, place, column):
+    check_refused_or_usable(tmp_path, with_column(place, column))

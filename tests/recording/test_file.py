@@ -109,7 +109,7 @@ def recordings():
         streams=st.sampled_from([(), (1,), (0, 1)]).flatmap(
             lambda devices: st.tuples(*map(streams, devices)).map(list)
         ),
-        summaries=st.just({}) | tables(summary),
+        summaries=st.just({}) | tables(summary, LAUNCH_COLUMNS),
         api_calls=st.just({}) | tables(on_host, extra=any_type),
         regions=st.just({}) | tables(on_host, extra=any_type),
         lines=st.just({}) | tables({"line": (1, 99), "start_ns": TIME}, extra=any_type),

@@ -247,6 +247,8 @@ def test_a_file_that_was_cut_short_is_partial(read, name, cut_after):
         (TOTALS + "a, 1, ten, 100\n", r"line 2, Time \(ns\) is 'ten'"),
         (TOTALS + "a, 1, -5, 100\n", r"line 2, Time \(ns\) cannot be -5"),
         (TOTALS + "a, 1, 5\nb, 1, 5, 50\n", "line 2 has 3 cells"),
+        (SAMPLING + "a, 1, 1000, 80, 5000, 7\n", "line 2 has more cells than its header"),
+        ("".join(f"Kernel,GpuTime,M{n}\na,1,1\n" for n in range(99)), "few columns in common"),
         (TOTALS + '"a\nb", 1, 5, 100\n', "line 2 opens a quote"),
         (TOTALS + "a, 1, 5, 100\nall, 1, 5, 100\n", "adds up to 200"),
         ("Kernel;Calls;Time (ns)\na;1;242.501\n", r"line 2, Time \(ns\) cannot be 242\.501"),

@@ -25,7 +25,7 @@ def merge(parts: Sequence[Recording]) -> Recording:
     streams: dict[int, list[Stream]] = {}
     first_row = {"queue": 0, "api_call": 0}
     for part in parts:
-        lookups = {
+        lookups: Table = {
             "name": np.array([name_index[name] for name in part.names], np.int32),
             "device": np.array([device_index[device.uuid] for device in part.devices], np.int16),
         }

@@ -24,13 +24,14 @@ Ranges = dict[str, tuple[int, int]]
 TIME_LIMIT_NS = 2**62
 MAX_DEVICES = 2**15 - 1
 
+_LARGEST_MEASURE = float(np.finfo(np.float32).max)
 _SPAN = ("start_ns", "end_ns")
 _NUMBERS_ONLY = ("summaries", "windows", "stalls")  # the analysis computes with every column
 _TIMES: Ranges = dict.fromkeys((*_SPAN, "call_ns", "submit_ns"), (-TIME_LIMIT_NS, TIME_LIMIT_NS))
 
 
 def validate(recording: Recording) -> None:
-    """Raises ValueError with the first fault. Gives the launches' columns the model's types."""
+    """Raises ValueError with the first fault. Gives the model's columns the model's types."""
     _require(len(recording.devices) <= MAX_DEVICES, "it has too many devices")
     _require(recording.rank is None or 0 <= recording.rank < 2**31, "its rank is out of range")
     ranges = _TIMES | {
@@ -48,9 +49,6 @@ def validate(recording: Recording) -> None:
     # A driver can put anything in a launch's times, and the analysis leaves such launches out.
     any_time = dict.fromkeys(_TIMES, (-(2**63), 2**63))
     _check_table("launches", recording.launches, LAUNCH_COLUMNS, ranges | any_time)
-    for name, dtype in (LAUNCH_COLUMNS | OPTIONAL_LAUNCH_COLUMNS).items():
-        if name in recording.launches:
-            recording.launches[name] = recording.launches[name].astype(dtype, copy=False)
     for place, required in {
         "summaries": ("name", "device", "calls", "time_ns"),
         "api_calls": ("name", "thread", *_SPAN),
@@ -59,6 +57,10 @@ def validate(recording: Recording) -> None:
     }.items():
         if table := getattr(recording, place):
             _check_table(place, table, required, ranges)
+    for name, dtype in (LAUNCH_COLUMNS | OPTIONAL_LAUNCH_COLUMNS).items():
+        for table in (recording.launches, recording.summaries):
+            if name in table:
+                table[name] = table[name].astype(dtype, copy=False)
     sampled = [stream.device for stream in recording.streams]
     _require(len(set(sampled)) == len(sampled), "two streams have the same device")
     for stream in recording.streams:
@@ -101,6 +103,8 @@ def _check_stream(stream: Stream) -> None:
     _require(stream.period_ns >= 0, "a period is negative")
     for name in windows.keys() & MEASURES:
         _require(windows[name].dtype.kind == "f", f"windows.{name} does not hold real numbers")
+        largest = np.abs(windows[name]).max(where=np.isfinite(windows[name]), initial=0)
+        _require(float(largest) <= _LARGEST_MEASURE, f"windows.{name} is out of range")
 
 
 def _check_code(code: KernelCode) -> None:

@@ -15,6 +15,7 @@ from .sections import Section
 from .totals import summarise
 
 _MOST_DEVICES = 256
+_MOST_PADDING = 8  # how many times its size a file may grow as its tables are stacked
 _LONGEST_REPORT_NS = 1e13
 # The narrowest clock wraps after 112 s. A small step back is a launch on another queue.
 _WRAP_NS = 10e9
@@ -41,6 +42,9 @@ def reports_recording(sections: Sequence[Section]) -> Recording:
         raise ValueError("it mixes sampled and per-launch counters. Put each in a file of its own")
     if not tables:
         return Recording()
+    cells = sum(row_count(table) * len(table) for table in tables)
+    if sum(map(row_count, tables)) * len(metrics) > _MOST_PADDING * cells:
+        raise ValueError("its tables have few columns in common. Put each in a file of its own")
     rows = concatenate(tables)
     codes, device_ids = pd.factorize(rows["device"], sort=True)
     if len(device_ids) > _MOST_DEVICES:

@@ -79,7 +79,7 @@ class Section:
         if surplus >= 0 and not self.name_position and line[-1:].isalnum():
             *pieces, row = line.split(self.delimiter, surplus + 1)
             # The usual row, which needs no CSV parser: a name, and then bare numbers.
-            if '"' not in row and row.lstrip()[:1].isdigit():
+            if '"' not in row and row.lstrip()[:1].isdigit() and not _ends_in_number(pieces):
                 return self._keep(self.delimiter.join(pieces), row, number)
         return self._add_cells(_split(line, self.delimiter, number), number, is_last)
 
@@ -89,6 +89,8 @@ class Section:
             self._note_units(cells)
         elif len(cells) > width:
             end = len(cells) - width + first
+            if _ends_in_number(cells[first:end]):
+                raise ValueError(f"line {number} has more cells than its header. Name every column")
             row = self.delimiter.join(map(_quoted, cells[:first] + cells[end:]))
             self._keep(_quoted(", ".join(cells[first:end])), row, number)
         elif is_last:
@@ -176,6 +178,11 @@ def _split(line: str, delimiter: str, number: int) -> list[str]:
     while cells and not cells[-1]:
         cells.pop()
     return cells
+
+
+def _ends_in_number(name_pieces: list[str]) -> bool:
+    """No name with commas in it ends so. The row has a cell too many instead."""
+    return len(name_pieces) > 1 and name_pieces[-1].strip().isdigit()
 
 
 def _quoted(cell: str) -> str:

@@ -18,8 +18,7 @@ from .sections import Section
 
 _RUN_TIME = re.compile(r"Total Execution Time \(ns\):[\s,;\"]*(\d{1,18})\b")
 _NO_SAMPLES = re.compile(
-    r"No samples found for a kernel instance of ([^\r\n]{1,20000}?)[ ,;\t|\"]{1,5}results may",
-    re.I,
+    r'No samples found for a kernel instance of (.+?)(?:[ ,;\t|"]{1,5}results may|$)', re.I | re.M
 )
 _MOST_CALLS = 1e10
 
