@@ -37,7 +37,9 @@ def kernel_table(recording: Recording, groups: Groups, devices: Sequence[DeviceW
 
     strays = [work for work in devices if work.attribution.unattributed]
     if strays:
-        table = table | concatenate([table, *map(_unattributed_row, strays)])
+        # Stacking drops the columns of a table without rows.
+        unmeasured = {name: np.full(len(strays), np.nan) for name in table}
+        table = unmeasured | concatenate([table, *map(_unattributed_row, strays)])
         names += [UNATTRIBUTED] * len(strays)
         kinds += ["unattributed"] * len(strays)
         labels = numbered(labels + _unattributed_labels(recording, strays))
