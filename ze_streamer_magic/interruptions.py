@@ -21,6 +21,13 @@ class Interruptions:
         self._holding = False
         self._import_depth = 0
 
+    def __enter__(self) -> "Interruptions":
+        self.hold()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.release()
+
     def hold(self, *, only_in: CodeType | None = None) -> None:
         """`only_in` is for a function that must not be skipped.
 

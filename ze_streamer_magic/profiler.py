@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from .collect.collector import Collector
-from .collect.lines import LineLog
+from .collect.lines import BlockLog, LineLog
 from .collect.regions import RegionLog, forget_log
 from .errors import GpuMetricsError, OptionError
 from .interruptions import Interruptions
@@ -47,11 +47,9 @@ class profile:
             )
 
     def __enter__(self) -> Profile:
-        if self._options.explore and not _in_notebook():
-            raise OptionError("The explorer needs a Jupyter notebook. Leave out explore.")
         run = Run(self._options)
         try:
-            run.start(LineLog.of_block(sys._getframe(1)) if self._options.lines else None)
+            run.start(BlockLog(sys._getframe(1)) if self._options.lines else None)
             self._run = run
             run.interruptions.hold(only_in=profile.__exit__.__code__)
             if run.interruptions.happened:
@@ -96,6 +94,8 @@ class Run:
     def start(self, lines: LineLog | None = None) -> None:
         """Returns with interrupts still held."""
         self.interruptions.hold()
+        if self._options.explore and not _in_notebook():
+            raise OptionError("The explorer needs a Jupyter notebook. Leave out explore.")
         if self._path:
             check_destination(self._path)
         self._has_turn = _turn.acquire(blocking=False)

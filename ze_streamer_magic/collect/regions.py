@@ -86,6 +86,7 @@ _log: "RegionLog | None" = None
 class RegionLog:
     def __init__(self) -> None:
         self._main_thread = threading.get_native_id()
+        self._main_task = _current_task()
         self._paths: dict[str, int] = {}
         self._open: dict[int, dict[_Entry, int]] = {}  # by thread, each with its start
         self._spans = array("q")
@@ -110,7 +111,7 @@ class RegionLog:
         path = f"{outer[-1].path}/{entered.name}" if outer else entered.name
         _entries.set((*outer, _Entry(entered, path, thread, self)))
         with self._lock:
-            if not self._unhook and _log is self and _in_event_loop():
+            if not self._unhook and _log is self and _current_task() not in (None, self._main_task):
                 self._follow_tasks()
             self._switch(thread, _entries.get())
 
@@ -188,6 +189,6 @@ def forget_log() -> None:
     _log = None
 
 
-def _in_event_loop() -> bool:
-    events = sys.modules.get("asyncio.events")
-    return bool(events and events._get_running_loop())
+def _current_task() -> object:
+    asyncio = sys.modules.get("asyncio")
+    return asyncio.current_task() if asyncio and asyncio._get_running_loop() else None

@@ -21,7 +21,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def parser() -> argparse.ArgumentParser:
-    made = _Parser(prog="%%%%gpumetrics", add_help=False, allow_abbrev=False)
+    made = _Parser(prog="%%gpumetrics", add_help=False, allow_abbrev=False)
     made.add_argument("-o", dest="variable", metavar="NAME", help="store the Profile in NAME")
     Options.add_arguments(made)
     return made

@@ -11,11 +11,13 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from typing import Any, NamedTuple
 
 from IPython.core.error import UsageError
 
 from ..errors import GpuMetricsError
+from ..interruptions import Interruptions
 from .arguments import parse
 
 _CALL = re.compile(r"get_ipython\(\)\.run_cell_magic\('gpumetrics', (.*)\)\n*")
@@ -105,6 +107,11 @@ async def _run_profiled(
 ) -> bool:
     """Like `run_ast_nodes`, it shows an error itself, and returns whether there was one."""
     try:
+        # The first cell imports numpy here, which an interrupt would leave broken.
+        with Interruptions() as loading:
+            import_module("..profiler", __package__)
+        if loading.happened:
+            raise KeyboardInterrupt
         await _profile(shell, cell, nodes, execute, result)
     except GpuMetricsError as error:
         result.error_before_exec = refusal = UsageError(str(error))
@@ -120,11 +127,15 @@ async def _profile(
     shell: Any, cell: _Cell, nodes: list[ast.stmt], execute: Callable[..., Any], result: Any
 ) -> None:
     from ..profiler import Run
+    from .line_marks import CellLog, with_marks
 
     options, variable = parse(cell.line, shell.user_ns)
+    lines = CellLog(cell.as_typed()) if options.lines else None
+    if lines:
+        nodes = with_marks(nodes)
     run = Run(options)
     try:
-        run.start()
+        run.start(lines)
         if run.interruptions.happened:
             raise KeyboardInterrupt
     except BaseException:
