@@ -16,7 +16,7 @@ from .unmixing import Unmixing
 __all__ = ["Attribution", "Launches", "attribute", "launch_values"]
 
 # In points. With a wider bar on the first guide, or twice that on another, a value is withheld.
-_WIDEST_BAR = 15.0
+_WIDEST_BAR = 20.0
 _LEAST_OWN_SHARE = 0.5  # of a launch, that must lie in its own windows to give it values
 
 
@@ -67,7 +67,7 @@ def _attribute(
         offset = find_offset(_spans(windows), list(guides.values()), classified, classes)
     rows = Rows(_spans(windows).shifted(-offset.ns), classified)
     guiding = [rows.sums(values * length) for values in guides.values()]
-    unmixing = Unmixing(rows, classes, launches.groups, guiding, offset.variance)
+    unmixing = Unmixing(rows, classes, launches.groups, guiding, offset)
 
     known = {name: each for name, each in zip(guides, guiding) if guides[name] is windows.get(name)}
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .pieces import Pieces
 from .result import Floats, ratio, totals
-from .rows import Pieces
 from .sizes import GAP_CLASSES, Classes
 from .solver import LeastSquares, matrix
 
@@ -28,13 +28,16 @@ class Observed:
 
 
 class Equations:
-    def __init__(self, pieces: Pieces, row_ns: Floats, classes: Classes, pure_ns: Floats) -> None:
+    def __init__(
+        self, pieces: Pieces, row_ns: Floats, classes: Classes, pure_ns: Floats, dead_ns: float
+    ) -> None:
         self.pieces, self.row_ns, self.classes = pieces, row_ns, classes
         self.rows = len(row_ns)
         self._pure_ns = pure_ns
         self._measured = np.flatnonzero(pure_ns)
         self.time_ns = totals(pieces.unknown, pieces.length, classes.size)
         self.is_gap = pieces.unknown >= classes.kernels  # per piece
+        self.working = pieces.working(dead_ns * ~self.is_gap) if dead_ns else pieces.length
         self._fill = self.by_row(pieces.length * ~self.is_gap) / row_ns
         larger = np.flatnonzero(np.diff(classes.group) == 0) + 1
         duration = classes.time_ns / classes.calls
@@ -50,7 +53,7 @@ class Equations:
         self.design = matrix(
             np.r_[pieces.row, own_row, own_row[: len(larger)]],
             np.r_[pieces.unknown, assumed, larger - 1],
-            np.r_[pieces.length, np.ones(len(assumed)), -np.ones(len(larger))],
+            np.r_[self.working, np.ones(len(assumed)), -np.ones(len(larger))],
             (self.rows + len(assumed), classes.size),
         )
 
@@ -65,9 +68,12 @@ class Equations:
         targets[: self.rows] = observed.mixed
         means = targets[-self.classes.size - len(measured) : -GAP_CLASSES]
         means[: len(measured)] = observed.pure[measured] / self._pure_ns[measured, None]
-        # Rows count by how full they are, so that activity in the gaps inflates it little.
-        means[len(measured) :] = ratio(self._fill @ observed.mixed, self._fill**2 @ self.row_ns)
+        means[len(measured) :] = self.typical(observed)
         return targets
+
+    def typical(self, observed: Observed) -> Floats:
+        """Each column's rate over all kernels. Rows count by how full they are."""
+        return ratio(self._fill @ observed.mixed, self._fill**2 @ self.row_ns)
 
     def predicted(self, rates: Floats) -> Floats:
         return (self.design @ rates)[: self.rows]

@@ -22,6 +22,7 @@ _TIMING = 3
 _ROUNDS = 5
 _ASSUMED_ROWS = 3.0  # the weight of an assumption, in rows
 _OUTLIER = 3.5  # in standard deviations
+_LEAK = 1.5  # in standard deviations of the launches' times
 _QUIETEST = 0.01  # in points
 
 
@@ -37,6 +38,11 @@ class Noise:
 
     def of_counters(self, equations: Equations) -> Floats:
         return (self.sources[-1] + _QUIETEST**2) * equations.row_ns**2
+
+    def leak(self, equations: Equations) -> Floats:
+        """Per class of gap, the share of the kernels' rate that wrong times alone can put there."""
+        count = equations.by_class(np.ones(len(equations.is_gap)))
+        return _LEAK * self.sources[_TIMING] ** 0.5 * ratio(count, equations.time_ns)[-GAP_CLASSES:]
 
     @property
     def of_launches(self) -> Floats:
@@ -74,7 +80,7 @@ def outlier_factor(residual: Floats, variance: Floats) -> Floats:
 def freedom(equations: Equations, variance: Floats, precision: Floats) -> Floats:
     """Per row, about how much of its noise shows in its residual, the fit having taken the rest."""
     pieces = equations.pieces
-    leverage = equations.by_row(pieces.length**2 / precision[pieces.unknown]) / variance
+    leverage = equations.by_row(equations.working**2 / precision[pieces.unknown]) / variance
     return (1 - leverage).clip(0.01)
 
 
@@ -108,8 +114,12 @@ def learn_noise(equations: Equations, observed: Observed, offset_variance: float
         room = equations.by_class(share * free[pieces.row])
         factor = (noise.factor * seen + _ASSUMED_ROWS) / (room + _ASSUMED_ROWS)
         inflation = outlier_factor(residual, np.maximum(variance, expected))
-        gaps = _gap_variance(equations, rates, residual, np.maximum(variance, expected) * inflation)
-        noise = replace(noise, sources=sources, rates=rates, factor=factor, gap_variance=gaps)
+        noise = replace(noise, sources=sources, rates=rates, factor=factor)
+        variance = np.maximum(variance, expected) * inflation
+        leak = noise.leak(equations) * equations.typical(observed).mean()
+        noise = replace(
+            noise, gap_variance=_gap_variance(equations, rates, residual, variance, leak)
+        )
     return noise
 
 
@@ -135,7 +145,7 @@ def _fit_sources(features: Floats, square: Floats, free: Floats) -> Floats:
 
 
 def _gap_variance(
-    equations: Equations, rates: Floats, residual: Floats, variance: Floats
+    equations: Equations, rates: Floats, residual: Floats, variance: Floats, leak: Floats
 ) -> Floats:
     """Frees the rate of the gaps in which the counters clearly move."""
     pieces = equations.pieces
@@ -143,4 +153,4 @@ def _gap_variance(
     precision = equations.by_class(weighted * pieces.length)[-GAP_CLASSES:]
     pull = equations.by_class(weighted * residual.mean(1)[pieces.row])[-GAP_CLASSES:]
     rate = (rates[-GAP_CLASSES:].mean(1) + ratio(pull, precision)).clip(0)
-    return QUIET_GAP**2 + (rate**2 - ratio(4**2, precision)).clip(0)
+    return QUIET_GAP**2 + (rate**2 - ratio(4**2, precision) - leak**2).clip(0)

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from .equations import Equations, Observed
+from .pieces import cut
 from .result import Floats, Launches, Spans, expand, ratio
-from .rows import cut, time_before
+from .rows import time_before
 from .sizes import Classes
+from .solver import LeastSquares
 
-_USUAL_NS = 5_000  # the spread of offsets that is assumed without evidence
+_USUAL_NS = np.array([5_000, 500])  # the spreads of offsets and dead times, without evidence
+_MOST_DEAD_NS = 5_000
+_FIRST_NOISE = 3.0  # in points
 _REACH_NS = 1_000_000
 _LAUNCHES = 3_000  # looked at, or ten for each class
 _MAX_CONCURRENT = 64
@@ -21,6 +25,7 @@ _SETTLED_NS = 30
 class Offset:
     ns: int = 0  # added to a launch's times, it gives the counters' clock
     variance: float = 0.0
+    dead_ns: float = 0.0  # at each end of a launch, in which it moves no counter
 
 
 def find_offset(
@@ -33,7 +38,7 @@ def find_offset(
     search = _Search(windows, guides, launches, classes, reached, period)
     near = search.descend(0)
     start = search.best_alignment()
-    if abs(start - near.offset.ns) <= max(period // 4, _USUAL_NS):
+    if abs(start - near.offset.ns) <= max(period // 4, _USUAL_NS[0]):
         return near.offset
     far = search.descend(start)
     # A loop looks much the same one turn later, so a distant offset must be clearly better.
@@ -79,45 +84,41 @@ class _Search:
         wanted = max(_LAUNCHES, 10 * self.classes.kernels)
         chosen = self._around_edges(offset, wanted // 2, np.array([0]))
         if len(chosen) < 3:
-            return _Candidate(Offset(0, _USUAL_NS**2), np.inf)
+            return _Candidate(Offset(0, float(_USUAL_NS[0]) ** 2), np.inf)
         spans = self.windows.take(chosen)
         near = self._launches_near(spans.shifted(-offset), 2 * self.period)
         length = (spans.end - spans.start).astype(float)
         counters = np.column_stack([guide[chosen] * length for guide in self.guides])
         no_pure = np.zeros(self.classes.kernels)
         observed = Observed(counters, np.zeros((len(no_pure), len(self.guides))))
-        variance, rates, start = (3 * length) ** 2, None, offset
+        variance, rates = (_FIRST_NOISE * length) ** 2, None
+        timing = np.array([offset, 0.0])  # the offset and the dead time
+        reach = 2 * self.period
         for _ in range(_STEPS):
-            pieces = cut(near, spans.shifted(-offset))
-            equations = Equations(pieces, length, self.classes, no_pure)
+            pieces = cut(near, spans.shifted(-round(timing[0])))
+            equations = Equations(pieces, length, self.classes, no_pure, timing[1])
             fit, targets = equations.weighted(variance), equations.targets(observed)
             rates = fit.solve(targets, rates)
-            residual = counters - equations.predicted(rates)
-            # Later launches carry more into a row at its start, and more out of it at its end.
-            carried = pieces.continues.astype(float) - pieces.goes_on
-            slope = np.zeros_like(targets)
-            for column, rate in enumerate(rates.T):
-                slope[: len(length), column] = equations.by_row(carried * rate[pieces.unknown])
-            slope = slope[: len(length)] - equations.predicted(fit.solve(slope))
+            residual = (counters - equations.predicted(rates)) / length[:, None]
+            slopes = _slopes(equations, fit, rates, timing[1]) / length[:, None]
 
             spare = max(len(length) - np.count_nonzero(equations.time_ns), 0)
-            points = (residual / length[:, None]) ** 2
-            weight = (3 * length) ** 2 / variance
-            noise = (weight @ points + 2 * 3**2) / (weight.mean() * spare + 2)
-            weighted = slope * (weight / length**2)[:, None] / noise
-            evidence = float((weighted * slope).sum())
+            weight = (_FIRST_NOISE * length) ** 2 / variance
+            noise = (weight @ residual**2 + 2 * _FIRST_NOISE**2) / (weight.mean() * spare + 2)
+            weighted = (slopes * weight[:, None] / noise).reshape(2, -1)
             # The assumption gives way, so that it cannot hold back a large offset.
-            assumed = 1 / (_USUAL_NS**2 + offset**2)
-            step = ((weighted * residual).sum() - assumed * offset) / (evidence + assumed)
-            offset += round(np.clip(step, -self.period / 2, self.period / 2))
-            offset = int(np.clip(offset, start - 2 * self.period, start + 2 * self.period))
-            variance = (3 * length) ** 2 * (1 + (points / noise).mean(1) / 4)
-            uncertainty = 1 / (evidence + assumed)
-            if step**2 < max(_SETTLED_NS**2, uncertainty / 4):
+            assumed = 1 / (_USUAL_NS**2 + timing**2)
+            covariance = np.linalg.inv(weighted @ slopes.reshape(2, -1).T + np.diag(assumed))
+            step = covariance @ (weighted @ residual.ravel() - assumed * timing)
+            before, uncertainty = timing, covariance.diagonal()
+            timing = timing + step.clip(-self.period / 2, self.period / 2)
+            timing = timing.clip([offset - reach, 0], [offset + reach, _MOST_DEAD_NS])
+            variance = (_FIRST_NOISE * length) ** 2 * (1 + (residual**2 / noise).mean(1) / 4)
+            if ((timing - before) ** 2 < np.maximum(_SETTLED_NS**2, uncertainty / 4)).all():
                 break
-        if offset**2 < 4 * uncertainty:
-            return _Candidate(Offset(0, uncertainty + offset**2), float(noise.mean()))
-        return _Candidate(Offset(offset, uncertainty), float(noise.mean()), spare > 10)
+        kept = np.where(timing**2 > 4 * uncertainty + _SETTLED_NS**2, timing, 0)
+        found = Offset(round(kept[0]), uncertainty[0] + (timing[0] - kept[0]) ** 2, kept[1])
+        return _Candidate(found, float(noise.mean()), spare > 10)
 
     def _around_edges(self, offset: int, launches: int, distances: np.ndarray) -> np.ndarray:
         """The windows at these distances from the edges of about so many launches."""
@@ -144,3 +145,20 @@ class _Search:
         first[1:] = np.maximum(first[1:], stop[:-1])
         rows, _ = expand(first, stop)
         return self.launches.take(rows if len(rows) else slice(1))
+
+
+def _slopes(equations: Equations, fit: LeastSquares, rates: Floats, dead_ns: float) -> Floats:
+    """What a ns more of offset, and of dead time, does to each row and guide, after a new fit."""
+    pieces = equations.pieces
+    # Later launches carry more into a row at its start, and more out of it at its end.
+    carried = pieces.continues.astype(float) - pieces.goes_on
+    squeezed = (pieces.working(dead_ns + _SETTLED_NS) - equations.working) / _SETTLED_NS
+    effects = [
+        equations.by_row(change * rate)
+        for change in (carried, squeezed)
+        for rate in rates.T[:, pieces.unknown]
+    ]
+    targets = np.zeros((equations.design.shape[0], len(effects)))
+    targets[: equations.rows] = np.column_stack(effects)
+    left = targets[: equations.rows] - equations.predicted(fit.solve(targets))
+    return np.stack(np.hsplit(left, 2))

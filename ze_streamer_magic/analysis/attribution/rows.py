@@ -1,13 +1,12 @@
 """Joins the windows in which no launch begins or ends, and finds who ran in each such row."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .result import Floats, Ints, Launches, Spans, depth, expand
+from .result import Floats, Ints, Launches, Spans, depth
 
 _CLOCK_STEP_NS = 1000  # a shorter gap between windows is a correction of the clock
 
@@ -64,29 +63,3 @@ def time_before(spans: Spans, times: Ints) -> Ints:
     last = (np.searchsorted(spans.start, times) - 1).clip(0)
     length = spans.end - spans.start
     return (np.cumsum(length) - length)[last] + (times - spans.start[last]).clip(0, length[last])
-
-
-@dataclass(frozen=True)
-class Pieces:
-    """The parts into which rows cut launches. Times are in ns."""
-
-    row: Ints
-    unknown: Ints  # the launch's class
-    length: Floats
-    whole: Floats  # the launch's duration
-    continues: NDArray[np.bool_]  # the launch began before the row
-    goes_on: NDArray[np.bool_]  # and ends after it
-
-
-def cut(launches: Launches, spans: Spans) -> Pieces:
-    row, launch = expand(*spans.touched_by(launches))
-    start, end = launches.start[launch], launches.end[launch]
-    opens, closes = spans.start[row], spans.end[row]
-    return Pieces(
-        row=row,
-        unknown=launches.group[launch].astype(np.int64, copy=False),
-        length=(np.minimum(end, closes) - np.maximum(start, opens)).astype(float),
-        whole=(end - start).astype(float),
-        continues=start < opens,
-        goes_on=end > closes,
-    )

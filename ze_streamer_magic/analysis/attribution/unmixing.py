@@ -7,8 +7,10 @@ import numpy as np
 
 from .equations import QUIET_GAP, RATE_SPREAD, Equations, Observed
 from .noise import freedom, learn_noise, outlier_factor
+from .offset import Offset
+from .pieces import cut
 from .result import Floats, Ints, Launches, Mask, depth, ratio, totals
-from .rows import Rows, cut
+from .rows import Rows
 from .sizes import GAP_CLASSES, Classes, gap_class
 from .solver import Matrix, matrix
 
@@ -19,7 +21,7 @@ _FITTING = (200_000, 400)
 _BAR = 2.5
 _LEAST_BAR = 0.02
 _AMBIENT = 6  # standard deviations
-_BIAS = 0.1  # the share of the noise within launches that repeats, and so never averages out
+_BIAS = 0.25  # the share of the noise within launches that repeats, and so never averages out
 
 
 class Unmixing:
@@ -31,19 +33,20 @@ class Unmixing:
         classes: Classes,
         groups: int,
         guides: list[Floats],
-        offset_variance: float,
+        offset: Offset,
     ) -> None:
         self._rows, self._classes, self._groups = rows, classes, groups
+        self._dead_ns = offset.dead_ns
         of_launch, kernels = rows.launches.group, classes.kernels
         self._pure_class = of_launch[rows.pure_launch]
         self._pure_ns = totals(self._pure_class, rows.length[rows.pure], kernels)
         self.sampled_ns = totals(of_launch, rows.sampled_ns, kernels)
 
-        self._chosen, equations = self._equations(*_LEARNING)
-        noise = learn_noise(equations, self.observe(guides), offset_variance)
+        self._chosen, equations = self._draw(*_LEARNING)
+        noise = learn_noise(equations, self.observe(guides), offset.variance)
         if len(self._chosen) < np.count_nonzero(rows.is_mixed):
-            self._chosen, equations = self._equations(*_FITTING)
-        self._equations_, self._noise, self._guides = equations, noise, self.observe(guides)
+            self._chosen, equations = self._draw(*_FITTING)
+        self._equations, self._noise, self._guides = equations, noise, self.observe(guides)
 
         pieces = equations.pieces
         self._of_pieces = noise.of_pieces(equations)
@@ -62,7 +65,9 @@ class Unmixing:
         self._per_pure = ratio(weight, self.sampled_ns)
         mixed = np.where(self.sampled_ns > 0, weight - self._per_pure * self._pure_ns, weight)
         self._per_mixed = ratio(mixed, fitted_ns)
-        self._per_rate, self._weight = mixed, weight
+        working_ns = equations.by_class(equations.working)[:kernels]
+        self._per_rate = np.where(fitted_ns > 0, self._per_mixed * working_ns, mixed)
+        self._weight = weight
 
     def observe(self, counters: Iterable[Floats]) -> Observed:
         """Keeps what is needed of each column's counters, given per row."""
@@ -74,7 +79,7 @@ class Unmixing:
 
     def means(self, observed: Observed) -> tuple[Floats, Floats]:
         """Per column: each group's mean, and the counters in the gaps that were not quiet."""
-        equations, kernels = self._equations_, self._classes.kernels
+        equations, kernels = self._equations, self._classes.kernels
         rates, residual = self._solve(observed)
         credit = self._shares.T @ residual
         parts = (
@@ -87,7 +92,7 @@ class Unmixing:
 
     def blends(self, column: Floats) -> Floats:
         """Each group's mean of a level, such as the clock, which does not add up over kernels."""
-        observed, equations = self.observe([column]), self._equations_
+        observed, equations = self.observe([column]), self._equations
         level = (observed.mixed[:, 0] / equations.row_ns)[equations.pieces.row]
         mixed = equations.by_class(level * equations.pieces.length)[: self._classes.kernels]
         summed = self._per_pure * observed.pure[:, 0] + self._per_mixed * mixed
@@ -97,7 +102,7 @@ class Unmixing:
 
     def bars(self) -> Floats:
         """Per group and guide, the half-width of the error bar."""
-        equations, noise, classes = self._equations_, self._noise, self._classes
+        equations, noise, classes = self._equations, self._noise, self._classes
         pieces, kernels = equations.pieces, classes.kernels
         # A mean depends on its own rates and, through the residuals, on its neighbours'.
         through_residuals = self._by_group(self._per_mixed) @ (self._shares.T @ equations.design)
@@ -130,16 +135,16 @@ class Unmixing:
     @cached_property
     def gap_ns(self) -> Floats:
         """Per class of gap, its time in the equations."""
-        return self._equations_.time_ns[-GAP_CLASSES:]
+        return self._equations.time_ns[-GAP_CLASSES:]
 
     @property
     def fitted_share(self) -> float:
         """The share of the mixed rows' time that the equations hold."""
-        return float(ratio(self._equations_.row_ns.sum(), self._rows.length @ self._rows.is_mixed))
+        return float(ratio(self._equations.row_ns.sum(), self._rows.length @ self._rows.is_mixed))
 
     def _excess(self, residual: Floats) -> Floats:
         """Per group and guide, its rows' squared residuals over what the variances expect."""
-        equations = self._equations_
+        equations = self._equations
         pieces, kernels = equations.pieces, self._classes.kernels
         influence = pieces.length**2 / (
             self._variance[pieces.row] * self._fit.precision[pieces.unknown]
@@ -158,7 +163,7 @@ class Unmixing:
 
     def _solve(self, observed: Observed) -> tuple[Floats, Floats]:
         """The rates and the residuals. A column that counts on in gaps keeps its level there."""
-        equations, rows = self._equations_, self._equations_.rows
+        equations, rows = self._equations, self._equations.rows
         targets = equations.targets(observed)
         ambient = np.zeros((len(targets), 1))
         ambient[-GAP_CLASSES:] = 1
@@ -172,7 +177,9 @@ class Unmixing:
         level = -ratio(weighted @ residual[:rows, :-1], evidence)
         spare = max(rows - np.count_nonzero(equations.time_ns[:-GAP_CLASSES]), 0)
         left = (1 / self._variance) @ residual[:rows, :-1] ** 2 - level**2 * evidence
-        level *= (level > 0) & (level**2 * evidence * spare > _AMBIENT**2 * left) & (spare > 2)
+        leak = ratio(self._noise.leak(equations) @ self.gap_ns, self.gap_ns.sum())
+        level *= level > leak * abs(equations.typical(observed))
+        level *= (level**2 * evidence * spare > _AMBIENT**2 * left) & (spare > 2)
         return rates[:, :-1] + rates[:, -1:] * level, residual[:, :-1] + residual[:, -1:] * level
 
     def _group_sums(self, per_class: Floats) -> Floats:
@@ -184,7 +191,7 @@ class Unmixing:
             classes.group, np.arange(classes.kernels), weight, (self._groups, classes.size)
         )
 
-    def _equations(self, in_all: int, per_class: int) -> tuple[Ints, Equations]:
+    def _draw(self, in_all: int, per_class: int) -> tuple[Ints, Equations]:
         rows, classes = self._rows, self._classes
         launches = rows.launches
         is_chosen = rows.is_mixed
@@ -196,7 +203,9 @@ class Unmixing:
         inside = np.flatnonzero(before[rows.stop] > before[rows.first])
         spans = rows.spans.take(chosen)
         pieces = cut(self._with_gaps(inside), spans)
-        return chosen, Equations(pieces, rows.length[chosen].astype(float), classes, self._pure_ns)
+        return chosen, Equations(
+            pieces, rows.length[chosen].astype(float), classes, self._pure_ns, self._dead_ns
+        )
 
     @cached_property
     def _cost(self) -> Floats:
