@@ -86,8 +86,9 @@ def _attribute(
         if name in ("eu_active_pct", "eu_stall_pct"):
             table[name.replace("_pct", "_err")] = np.where(is_known, bar, np.nan)
 
-    additive = [column for column in columns if not column.is_level]
-    means, in_gaps = unmixing.means(unmixing.observe(map(counters, additive)))
+    means = in_gaps = np.empty((0, 0))  # a part may hold nothing but the clock
+    if additive := [column for column in columns if not column.is_level]:
+        means, in_gaps = unmixing.means(unmixing.observe(map(counters, additive)))
     mean_of = dict(zip(additive, means.T, strict=True))
     for column in columns:
         if column.is_level:
