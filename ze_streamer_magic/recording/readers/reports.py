@@ -127,8 +127,9 @@ def _sampled(rows: Table, metrics: list[Metric]) -> Recording:
     recording = _recording(spans, Stream(0, _windows(rows), metrics, period_ns=period_ns))
     recording.notes.append(
         f"Launches are known only by their samples, {period_ns / 1000:.3g} µs each. Times "
-        "cover only those, short kernels take in their neighbours' counters, and launches "
-        "with no sample are missing. For exact calls and times, open the run's timing file with it."
+        "cover only those, short kernels take in their neighbours' counters by more than the "
+        "error bars show, and launches with no sample are missing. For exact calls and times, "
+        "open the run's timing file with it."
         if row_count(spans)
         else "This file names no kernels, so it gives only the device's timeline."
     )
