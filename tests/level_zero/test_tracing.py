@@ -9,14 +9,12 @@ pytestmark = pytest.mark.simulator
 on_both_drivers = pytest.mark.parametrize("model", ["tgl", "bmg"])
 
 
-@on_both_drivers
+@pytest.mark.parametrize("model", ["tgl", "lnl"])
 def test_every_entry_point_and_kind_of_list_yields_a_row(gpu, model):
     (profile,) = profiles(
         gpu(model),
         f"""
         client = Client()
-        recorded_earlier = client.regular_list()
-        recorded_earlier.launch("recorded_earlier")
         with profile():
             for via in {ENTRY_POINTS}:
                 client.launch(via, via=via)
@@ -42,6 +40,38 @@ def test_every_entry_point_and_kind_of_list_yields_a_row(gpu, model):
     ]
     assert set(profile.launches["device"]) == {"0"}
     assert (profile.launches["wait_ns"] >= 0).all()
+
+
+def test_a_list_recorded_before_the_cell_shows_as_unattributed(gpu):
+    """PTI can see into one only on drivers that have the extension for it."""
+    (profile,) = profiles(
+        gpu(kernels="64:20000:70:20"),
+        """
+        regular = Client().regular_list()
+        regular.launch("recorded_earlier")
+        with profile():
+            regular.execute()
+        """,
+    )
+
+    assert profile.kernels["time_ns"].sum() >= 19_000_000
+    assert calls(profile) == {"recorded_earlier": 1} or "unattributed" in notes(profile)
+
+
+def test_a_launch_without_timestamps_is_left_out_and_not_shown_as_instant(gpu):
+    """On this model, the driver's kernel that copies a regular list's timestamps does not run."""
+    (profile,) = profiles(
+        gpu("bmg"),
+        """
+        regular = Client().regular_list()
+        with profile():
+            regular.launch("untimed"); regular.execute()
+        """,
+    )
+
+    assert profile.launches["counted"].tolist() == [False]
+    assert calls(profile) == {}
+    assert "left out" in notes(profile)
 
 
 @on_both_drivers

@@ -4,6 +4,7 @@ import argparse
 import os
 import signal
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -41,23 +42,30 @@ def main(arguments: argparse.Namespace) -> int:
     try:
         recording, status = record_program(command, options, meanwhile=_import_views)
     except CannotExecute as error:
-        print(f"gpumetrics: {error}", file=sys.stderr)
+        _tell(f"gpumetrics: {error}")
         return error.status
     recording.rank = rank
     profile = Profile(recording)
     if not options.quiet:
-        heading = [f"Rank {rank}"] if ranks > 1 else []
-        notes = [f"Note: {note}" for note in profile.notes]
-        # In one write, so that the ranks' tables do not interleave.
-        sys.stderr.write("\n".join([*heading, profile.to_text(options.top), *notes, ""]))
-        sys.stderr.flush()
+        try:
+            heading = [f"Rank {rank}"] if ranks > 1 else []
+            notes = [f"Note: {note}" for note in profile.notes]
+            _tell("\n".join([*heading, profile.to_text(options.top), *notes]))
+        except Exception as error:  # the recording and the program's status must survive it
+            _tell(f"gpumetrics: {describe(error)}")
     if options.save is not None:
         try:
             profile.save(options.save)
         except GpuMetricsError as error:
-            print(f"gpumetrics: {describe(error)}", file=sys.stderr)
+            _tell(f"gpumetrics: {error}")
             status = status or 1
     return _end_as_program_did(status)
+
+
+def _tell(text: str) -> None:
+    """In one write, so that the ranks' tables do not interleave."""
+    with suppress(BrokenPipeError):
+        print(f"{text}\n", end="", file=sys.stderr, flush=True)
 
 
 def _rank() -> tuple[int | None, int]:

@@ -85,7 +85,7 @@ def read_streams(spool: Path, start_ns: int, end_ns: int) -> Recording:
         stream.device = len(recording.devices)
         recording.devices.append(device)
         recording.streams.append(stream)
-        if segments and not segments[0].name.endswith(".000000.windows"):
+        if segments and segments[-1].name > f"{header.stem}.{1:06}.windows":
             recording.notes.append(
                 f"To bound memory, similar neighbouring samples of {device.name} were merged. "
                 "Means and sums over them are exact."

@@ -95,14 +95,21 @@ TAP_EXPORT void tap_level_zero_stop(void)
     tap_log_close(&level_zero_log);
 }
 
-static void finish_program(void)
+static void *save_remaining_work(void *unused)
 {
-    if (!tap_log_is_ours(&level_zero_log))
-        return;
     uint64_t deadline = tap_now_ns() + WAIT_AT_EXIT_NS;
     while (!tap_level_zero_is_idle() && tap_now_ns() < deadline)
         continue;
     pti_save_unfinished_buffers();
+    return unused;
+}
+
+/* On a new thread: at exit, this one's state in PTI and the loader is destroyed already. */
+static void finish_program(void)
+{
+    pthread_t thread;
+    if (tap_log_is_ours(&level_zero_log) && !pthread_create(&thread, NULL, save_remaining_work, NULL))
+        pthread_join(thread, NULL);
 }
 
 static bool has_gpu_driver(void)

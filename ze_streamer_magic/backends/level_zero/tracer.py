@@ -139,6 +139,10 @@ def _correct(log: Log, spool: Path, start_ns: int) -> None:
     if is_earlier.any():
         records = log.records = records[~is_earlier]
     _give_copies_a_device(records)
+    # PTI takes a start that seems to precede its submission for one that is a whole wrap later.
+    excess_ns = (records["start_ns"] - records["submit_ns"]) * (records["start_ns"] > now_ns())
+    records["start_ns"] -= excess_ns
+    records["end_ns"] -= excess_ns
     remove_drift(spool, records)
     # This is how PTI reports a launch whose timestamps it could not read.
     is_untimed = (records["kind"] < API_CALL) & (records["end_ns"] == records["submit_ns"])
