@@ -14,9 +14,10 @@ from typing import Any
 from .collect.collector import Collector
 from .collect.lines import BlockLog, LineLog
 from .collect.regions import RegionLog, forget_log
-from .errors import GpuMetricsError, OptionError
+from .errors import GpuMetricsError, OptionError, describe
 from .interruptions import Interruptions
 from .options import Options
+from .recording.model import Recording
 from .result import Profile
 from .views.export import check_destination
 
@@ -47,7 +48,7 @@ class profile:
             )
 
     def __enter__(self) -> Profile:
-        run = Run(self._options)
+        run = Measurement(self._options)
         try:
             run.start(BlockLog(sys._getframe(1)) if self._options.lines else None)
             self._run = run
@@ -73,7 +74,7 @@ def last() -> Profile:
     return _last
 
 
-class Run:
+class Measurement:
     """One stretch of profiled code. `finish` or `abandon` must follow `start`, even a failed one.
 
     Both ends hold back an interrupt, and the caller acts on `interruptions.happened`.
@@ -90,6 +91,7 @@ class Run:
         self._logs: list[RegionLog | LineLog] = []
         self._watchers = ExitStack()
         self._has_turn = False
+        self._failure: Exception | None = None
 
     def start(self, lines: LineLog | None = None) -> None:
         """Returns with interrupts still held."""
@@ -111,8 +113,13 @@ class Run:
             from .views.live import LiveLine
 
             watchers.insert(0, LiveLine(collector.recent_windows))
-        collector.start()
-        self._collector = collector
+        try:
+            collector.start()
+            self._collector = collector
+        except OptionError:
+            raise
+        except Exception as error:
+            self._failure = error
         for watcher in watchers:
             self._watchers.callback(watcher.stop)
             with _reported("Part of the profiler did not start"):
@@ -138,16 +145,19 @@ class Run:
         finally:
             self.interruptions.release()
 
-    def _stop(self, hurry: bool) -> Any:
+    def _stop(self, hurry: bool) -> Recording | None:
         with ExitStack() as ending:
             ending.callback(self._give_up_turn)
             with _reported("Part of the profiler did not stop"):
                 self._watchers.close()
             collector, self._collector = self._collector, None
-            if collector:
-                recording = collector.stop(hurry=hurry)
-                self.interruptions.happened |= collector.interrupted
-                return recording
+            try:
+                if collector:
+                    recording = collector.stop(hurry=hurry)
+                    self.interruptions.happened |= collector.interrupted
+                    return recording
+            except Exception as error:
+                self._failure = error
         return None
 
     def _give_up_turn(self) -> None:
@@ -157,7 +167,9 @@ class Run:
 
     def _collect(self, failed: bool, hurry: bool) -> None:
         global _last
-        recording = self._stop(hurry)
+        recording = self._stop(hurry) or Recording(partial=True)
+        if self._failure:
+            recording.notes.append(f"Nothing was measured. {describe(self._failure)}")
         recording.partial |= failed or self.interruptions.happened
         for log in self._logs:
             with _reported("Regions or lines are missing from the profile"):
@@ -199,13 +211,12 @@ def _reported(consequence: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        cause = str(error) if isinstance(error, GpuMetricsError) else repr(error)
-        print(f"gpumetrics: {consequence}. {cause}", file=sys.stderr)
+        print(f"gpumetrics: {consequence}. {describe(error)}", file=sys.stderr)
 
 
 def _in_notebook() -> bool:
     ipython = sys.modules.get("IPython")
-    return bool(ipython) and hasattr(ipython.get_ipython(), "kernel")  # type: ignore[union-attr]
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
 
 
 def _start_afresh() -> None:

@@ -11,8 +11,8 @@ from .cell import intercept_cells, run_from_call
 _HELP = """Run the cell, and show the time and the hardware counters of each GPU kernel.
 
 {usage}
-$name and {{expression}} in an option take their values from the notebook. $$, {{{{ and }}}} give the
-characters themselves. A word that starts with # begins a comment.
+$name and {{expression}} in an option take their values from the notebook. $$, {{{{ and }}}} give
+the characters themselves. A word that starts with # begins a comment.
 """
 
 

@@ -10,8 +10,9 @@ import functools
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
+from tokenize import TokenError
 from typing import Any, NamedTuple
 
 from IPython.core.error import UsageError
@@ -45,7 +46,9 @@ class _Cell(NamedTuple):
         heading = f"# %%gpumetrics {self.line}".rstrip() + f"\n{blank}"
         try:
             return {"transformed_cell": heading + shell.transform_cell(self.body[len(blank) :])}
-        except Exception:
+        except Exception as error:
+            if isinstance(error, SyntaxError) and error.lineno:
+                error.lineno += heading.count("\n")
             return {"transformed_cell": self.body, "preprocessing_exc_tuple": sys.exc_info()}
 
 
@@ -79,7 +82,9 @@ def run_from_call(shell: Any, line: str, body: str) -> None:
     cell = _Cell(line, body)
     # Without history, the shell would look for the semicolon in the calling cell.
     python = cell.as_python(shell)["transformed_cell"]
-    silent = bool(shell.displayhook.semicolon_at_end_of_expression(python))
+    silent = False
+    with suppress(SyntaxError, TokenError):  # running the cell reports it
+        silent = bool(shell.displayhook.semicolon_at_end_of_expression(python))
     with ExitStack() as muted:
         for name in ("_showtraceback", "show_usage_error"):  # the caller shows the error
             muted.enter_context(_replaced(shell, name, lambda *_: None))
@@ -126,14 +131,14 @@ async def _run_profiled(
 async def _profile(
     shell: Any, cell: _Cell, nodes: list[ast.stmt], execute: Callable[..., Any], result: Any
 ) -> None:
-    from ..profiler import Run
+    from ..profiler import Measurement
     from .line_marks import CellLog, with_marks
 
     options, variable = parse(cell.line, shell.user_ns)
     lines = CellLog(cell.as_typed()) if options.lines else None
     if lines:
         nodes = with_marks(nodes)
-    run = Run(options)
+    run = Measurement(options)
     try:
         run.start(lines)
         if run.interruptions.happened:
