@@ -15,7 +15,7 @@ from . import open_library
 from .log_cdef import ffi
 
 # The kinds of record that follow KERNEL, COPY and FILL.
-API_CALL, CODE, LIMIT, PROBLEM = range(3, 7)
+API_CALL, CODE, LIMIT, PROBLEM, DEVICE = range(3, 8)
 RECORD = np.dtype(
     [(name, "i8") for name in ("start_ns", "end_ns", "call_ns", "submit_ns", "bytes")]
     + [("queue", "u8"), ("device", "V16")]
@@ -34,7 +34,7 @@ class Log:
         records = np.fromfile(path, RECORD, path.stat().st_size // RECORD.itemsize)
         # Read second, so that it has every name that the records use.
         names = path.with_suffix(".names").read_bytes().split(b"\0")
-        return cls(path, records, [_readable(name) for name in names])
+        return cls(path, records, [readable(name) for name in names])
 
     def problems(self) -> list[str]:
         """Why tracing failed or ended early, in the tracer's own short words."""
@@ -124,7 +124,7 @@ def _rows_of(wanted: NDArray[np.uint32], keys: NDArray[np.uint32]) -> NDArray[np
     return np.where((keys[rows] == wanted) & (wanted != 0), rows, UNKNOWN).astype(np.int32)
 
 
-def _readable(name: bytes) -> str:
+def readable(name: bytes) -> str:
     if name.startswith(b"_Z"):
         runtime = _cxx_runtime()
         demangled = runtime.__cxa_demangle(name, ffi.NULL, ffi.NULL, ffi.NULL)

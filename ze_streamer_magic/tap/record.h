@@ -8,6 +8,7 @@ enum tap_kind {
     TAP_CODE,    /* the next `bytes` bytes of the code file are `name`'s, loaded at `queue` */
     TAP_LIMIT,   /* the log was full at start_ns */
     TAP_PROBLEM, /* tracing failed or ended early, and `name` says why */
+    TAP_DEVICE,  /* `device` is called `name`, and `bytes` is its vendor's PCI id */
 };
 
 /* A time or size of 0 was not measured. */
