@@ -12,7 +12,7 @@ from ..analysis.assembly import Assembly
 from . import palette
 from .document import SEPARATOR, Headline
 from .listing_text import NOT_MEASURED, caveats, codes, hottest_rows, places, runs, with_gaps
-from .markup import _CODE, _css, as_html, framed, quietly, safe
+from .markup import CODE_STYLE, as_html, css_color, framed, quietly, safe
 from .wording import shortened
 
 _HOT_BLOCKS, _HOT_BLOCK_ROWS, _LEAST_HOT_PCT = 5, 14, 1.0
@@ -85,7 +85,7 @@ class _Lines:
             lambda gap: _line(quietly(self._margin() + gap)),
         )
         return (
-            f'<pre style="{_CODE};margin:0;border:none;line-height:1.5;white-space:pre;'
+            f'<pre style="{CODE_STYLE};margin:0;border:none;line-height:1.5;white-space:pre;'
             'max-height:540px;overflow:auto"><div style="display:inline-block;min-width:100%">'
             f"{_line(quietly(header)) if header else ''}{''.join(lines)}</div></pre>"
         )
@@ -100,7 +100,7 @@ class _Lines:
             if place and place != last_place:
                 html = _line(quietly(safe(f"{self._margin()}// {place}"))) + html
             if row in self._block_starts:
-                html = _line(html, f"border-top:1px solid {_css(palette.RULE)}")
+                html = _line(html, f"border-top:1px solid {css_color(palette.RULE)}")
             lines.append(html)
             last_place = place
         return lines
@@ -115,7 +115,7 @@ class _Lines:
             return ""
         opacity = round(_FULL_HEAT * math.sqrt((stall + active) / self._hottest))
         color = palette.STALL if stall >= active else palette.ACTIVE
-        return f"background:{_css(f'{color}{opacity:02x}')}"
+        return f"background:{css_color(f'{color}{opacity:02x}')}"
 
 
 def _percent(share: float) -> str:

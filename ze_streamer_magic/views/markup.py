@@ -21,13 +21,13 @@ _WRAPPED = (
     "white-space:pre-wrap;word-break:break-all"
 )
 _QUIET = "opacity:0.66"
-_CODE = (
+CODE_STYLE = (
     "font-family:Menlo,Consolas,monospace;font-size:12px;color:inherit;"
     "background:transparent;padding:0"
 )
 
 
-def _css(color: str) -> str:
+def css_color(color: str) -> str:
     """JupyterLab's sanitizer knows no eight-digit colours."""
     if len(color) == len("#rrggbb"):
         return color
@@ -35,7 +35,7 @@ def _css(color: str) -> str:
     return f"rgba({red},{green},{blue},{alpha / 255:.2f})"
 
 
-_FAINT, _RULE, _PICKED = map(_css, (palette.FAINT, palette.RULE, palette.PICKED))
+_FAINT, _RULE, _PICKED = map(css_color, (palette.FAINT, palette.RULE, palette.PICKED))
 _REMARK_STYLES = {
     "warning": f"border-left:3px solid {palette.WORSE};font-weight:600",
     "reading": f"border-left:3px solid {palette.ACTIVE}",
@@ -93,7 +93,7 @@ def _remarks(remarks: Remarks) -> str:
 
 def _sentence(text: str) -> str:
     html = "<br>".join(map(safe, text.split("\n")))
-    return re.sub("`([^`]+)`", rf'<code style="{_CODE}">\1</code>', html)
+    return re.sub("`([^`]+)`", rf'<code style="{CODE_STYLE}">\1</code>', html)
 
 
 def _table(grid: Grid) -> str:
@@ -143,11 +143,11 @@ def _content(cell: Cell, kind: str, aside_px: int) -> str:
     if cell.quiet:
         html = quietly(html)
     elif kind == "source":
-        html = f'<code style="{_CODE};white-space:pre">{html}</code>'
+        html = f'<code style="{CODE_STYLE};white-space:pre">{html}</code>'
     elif kind == "code":
         # A long label wraps, so that it neither loses a part nor pushes the numbers out of view.
         wrapping = _WRAPPED if len(cell.text) > _LONGEST_UNWRAPPED else "white-space:pre"
-        html = f'<code style="{_CODE};{wrapping}">{html}</code>'
+        html = f'<code style="{CODE_STYLE};{wrapping}">{html}</code>'
     elif cell.color:
         html = f'<span style="color:{cell.color};font-weight:600">{html}</span>'
     if aside_px or cell.aside:
