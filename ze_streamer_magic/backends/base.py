@@ -2,19 +2,39 @@
 
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Protocol
 
+from ..errors import OptionError
 from ..options import Options
 from ..recording.model import Device, Metric, Recording, Table
+from ..recording.sensors import SensorReading
 
 # The one clock of every recording. Other systems only open recordings.
 now_ns: Callable[[], int] = time.monotonic_ns
 if sys.platform == "linux":
     now_ns = partial(time.clock_gettime_ns, time.CLOCK_MONOTONIC_RAW)
+
+
+def chosen_devices(
+    devices: Sequence[Device], options: Options, is_complete: bool = True
+) -> list[Device]:
+    """Those that `--device` names. Raises `OptionError` if a complete list has none."""
+    wanted = options.device_id
+    # A GPU's id stands for all of its tiles, and a GPU without tiles is its own tile 0.
+    chosen = [
+        device
+        for device in devices
+        if wanted in (None, device.id, device.id.partition(".")[0], f"{device.id}.0")
+    ]
+    if devices and not chosen and wanted != "cpu" and is_complete:
+        known = ", ".join(f"{device.id} ({device.name})" for device in devices)
+        origin = "" if options.device is not None else ", which PTI_DEVICE_ID names"
+        raise OptionError(f"There is no device {wanted}{origin}. Choose from: {known}.")
+    return chosen
 
 
 class Tracer(Protocol):
@@ -39,7 +59,7 @@ class CounterStream(Protocol):
     """One device's open counters, in the sampler process."""
 
     group: str
-    period_ns: int
+    period_ns: int  # 0 if it gives no windows, but only other data in the spool
     metrics: list[Metric]
 
     def read(self) -> Table:
@@ -64,6 +84,16 @@ class CounterSource(Protocol):
         """
 
 
+class Sensors(Protocol):
+    """A vendor's utilisation, clock, memory, power and temperature sensors."""
+
+    def read(self) -> list[SensorReading]:
+        """One for each GPU. A rate is the mean since the last call."""
+
+    def joules(self, devices: Iterable[Device]) -> dict[str, float]:
+        """The energy counters of those devices that have one, by UUID."""
+
+
 @dataclass(frozen=True)
 class Finding:
     """One line of `gpumetrics doctor`."""
@@ -80,6 +110,7 @@ class Backend:
     title: str  # as users know it
     # Its tracer uses a library that serves one client at a time, and so does torch.profiler.
     excludes_torch_profiler = False
+    reads_queries = False  # in query mode its tracer reads counters; no sampler runs
     slow_start_cause = ""  # what the user should know if `counter_source` does not return
 
     def absence(self) -> str | None:
@@ -96,6 +127,10 @@ class Backend:
     def counter_source(self) -> CounterSource:
         """Called once, in the sampler process."""
         raise NotImplementedError
+
+    def sensors(self) -> Sensors | None:
+        """Never called in the user's process. Raises `GpuMetricsError` with the cause."""
+        return None
 
     def tracer(self, options: Options, spool: Path) -> Tracer | None:
         """Raises `GpuMetricsError` if launches cannot be traced here."""

@@ -56,7 +56,8 @@ class Sampler:
         return {name: [Metric(**each) for each in metrics] for name, metrics in groups.items()}
 
     def ask(self, request: str, **arguments: Any) -> dict[str, Any]:
-        return self._exchange({"do": request, **arguments}, DRIVER_PATIENCE_S)
+        slow_cause = "" if request == "stop" else self.backend.slow_start_cause
+        return self._exchange({"do": request, **arguments}, DRIVER_PATIENCE_S, slow_cause)
 
     def is_alive(self) -> bool:
         return self._process.poll() is None
@@ -128,7 +129,8 @@ def child_environment() -> dict[str, str]:
     folders = [Path(entry).resolve() for entry in sys.path]
     users = {Path().resolve(), Path(sys.argv[0]).resolve().parent} - {_PACKAGE_ROOT}
     path = os.pathsep.join(str(folder) for folder in folders if folder not in users)
-    return {**os.environ, "PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1"}
+    # With Sysman's old switch on, the call that starts it is refused.
+    return {**os.environ, "PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1", "ZES_ENABLE_SYSMAN": "0"}
 
 
 def _forget_samplers() -> None:

@@ -19,6 +19,7 @@ from ..backends.base import CounterSource, CounterStream
 from ..errors import OptionError, describe
 from ..options import Options
 from ..recording.model import Device, row_count
+from .energy import EnergyMeter
 from .spool import WindowWriter
 
 Message = dict[str, Any]
@@ -33,7 +34,7 @@ class Recorder:
         self.stream = stream
         self.reached_ns = 0
         self.failure: str | None = None
-        self._device = device
+        self.device = device
         self._writer = WindowWriter(spool, device, stream)
 
     def poll(self) -> None:
@@ -48,7 +49,7 @@ class Recorder:
     def poll_until(self, time_ns: int) -> None:
         """Goes on for as long as windows keep coming, since there may be a backlog."""
         reached_ns, deadline = -1, 0.0
-        while not self.failure and self.reached_ns < time_ns:
+        while self.stream.period_ns and not self.failure and self.reached_ns < time_ns:
             if self.reached_ns != reached_ns:
                 reached_ns = self.reached_ns
                 deadline = time.monotonic() + _PATIENCE_S + 2e-9 * self.stream.period_ns
@@ -56,7 +57,7 @@ class Recorder:
             self.poll()
             if self.reached_ns == reached_ns:
                 if is_late and not self.failure:
-                    self.failure = f"The counters of {self._device.name} delivered no more samples."
+                    self.failure = f"The counters of {self.device.name} delivered no more samples."
                 time.sleep(_EAGER_POLL_S)
 
     def close(self) -> list[str]:
@@ -72,7 +73,7 @@ class Recorder:
             yield
         except Exception as error:
             cause = describe(error)
-            self.failure = self.failure or f"Sampling of {self._device.name} ended early. {cause}"
+            self.failure = self.failure or f"Sampling of {self.device.name} ended early. {cause}"
 
 
 class Server:
@@ -85,11 +86,13 @@ class Server:
 
     def serve(self, backend_name: str) -> None:
         self._reply({})  # Python is up, and any delay from here on is the driver's.
+        backend = backend_named(backend_name)
         try:
-            self._source: CounterSource = backend_named(backend_name).counter_source()
+            self._source: CounterSource = backend.counter_source()
         except Exception as error:
             self._reply({"error": describe(error)})
             return
+        self._energy = EnergyMeter(backend)
         self._reply({"devices": [asdict(device) for device in self._source.devices]})
         requests = self._channel.makefile()
         while True:
@@ -124,14 +127,17 @@ class Server:
                     self._recorders.append(Recorder(device, stream, self.spool))
         for recorder in self._recorders:
             recorder.poll_until(1)
+        self._energy.start([recorder.device for recorder in self._recorders])
         return {"streams": len(self._recorders), "problems": problems, "bad_options": bad_options}
 
     def stop(self, until_ns: int) -> Message:
+        joules = self._energy.joules()
         recorders, self._recorders = self._recorders, []
         for recorder in recorders:
             recorder.poll_until(until_ns)
         notes = [note for recorder in recorders for note in recorder.close()]
-        return {"notes": notes, "failures": [each.failure for each in recorders if each.failure]}
+        failures = [recorder.failure for recorder in recorders if recorder.failure]
+        return {"notes": notes, "failures": failures, "joules": joules}
 
     def _reply(self, message: Message) -> None:
         self._channel.sendall(json.dumps(message).encode() + b"\n")

@@ -1,26 +1,175 @@
 /* Catches each kernel's code and address at its first launch: nothing lists the kernels that were
- * built earlier, and PTI's records have no handles.
+ * built earlier, and PTI's records have no handles. A module's ELF, which has the source lines, is
+ * logged once and without a name.
  */
 #include "level_zero.h"
 
 #include <search.h>
 #include <stdlib.h>
+#include <string.h>
 
-static void *seen_kernels;
+enum { KERNEL_HANDLE = 11, MOST_DRIVERS = 16 };
+
+typedef int getter(void *handle, size_t *size, void *contents);
+
+/* Code that was logged, and that nothing has replaced since. */
+struct load {
+    uint64_t start, end, checksum;
+};
+
+static void *seen_handles, *loads;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/* A driver or a loader may lack any of these. */
+static getter *get_name, *get_code, *get_elf;
+static int (*get_address)(void *kernel, uint64_t *address);
+static int (*get_module)(void *kernel, void **module);
+static int (*translate)(int type, void *handle, void **drivers_handle);
 
-static int compare(const void *left, const void *right)
+static int compare_handles(const void *left, const void *right)
 {
     return (left > right) - (left < right);
 }
 
-static void keep(void *handle)
+/* Loads that overlap count as equal. */
+static int compare_loads(const void *left, const void *right)
 {
-    (void)handle;
+    const struct load *one = left, *other = right;
+    return (one->start >= other->end) - (one->end <= other->start);
+}
+
+static bool is_new_handle(void *handle)
+{
+    return handle && !tfind(handle, &seen_handles, compare_handles) &&
+           tsearch(handle, &seen_handles, compare_handles);
+}
+
+/* Some programs make a new handle for every launch of the same code. */
+static bool is_new_load(uint32_t name, uint64_t address, const uint8_t *code, size_t size)
+{
+    struct load load = {address, address + (size ?: 1), name};
+    for (size_t at = 0; at < size; at++)
+        load.checksum = (load.checksum ^ code[at]) * 0x100000001b3ull;
+    for (struct load **found; (found = tfind(&load, &loads, compare_loads));) {
+        struct load *old = *found;
+        if (!memcmp(old, &load, sizeof load))
+            return false;
+        tdelete(old, &loads, compare_loads);
+        free(old);
+    }
+    struct load *kept = malloc(sizeof load);
+    if (kept && !tsearch(memcpy(kept, &load, sizeof load), &loads, compare_loads))
+        free(kept);
+    return true;
+}
+
+/* Ends with a zero byte, which `size` does not count. NULL, with a size of 0, on any failure. */
+static void *fetch(getter *get, void *handle, size_t *size)
+{
+    *size = 0;
+    void *contents = get && !get(handle, size, NULL) ? calloc(*size + 1, 1) : NULL;
+    if (contents && !get(handle, size, contents))
+        return contents;
+    free(contents);
+    *size = 0;
+    return NULL;
+}
+
+static void catch_module(void *module)
+{
+    static const char lines[] = ".debug_line";
+    if (!is_new_handle(module))
+        return;
+    size_t size;
+    void *elf = fetch(get_elf, module, &size);
+    if (elf && (!get_code || memmem(elf, size, lines, sizeof lines)))
+        tap_log_code(&level_zero_log, "", 0, elf, size);
+    free(elf);
+}
+
+static void catch_kernel(void *kernel)
+{
+    if (!is_new_handle(kernel))
+        return;
+    /* Extension functions bypass the loader, which may have wrapped the driver's handles. */
+    void *drivers_kernel = kernel, *module;
+    if (translate && translate(KERNEL_HANDLE, kernel, &drivers_kernel))
+        return;
+    if (get_module && drivers_kernel == kernel && !get_module(kernel, &module))
+        catch_module(module);
+    uint64_t address;
+    if (!get_address || get_address(drivers_kernel, &address))
+        address = 0;
+    size_t size;
+    char *name = fetch(get_name, kernel, &size);
+    void *code = fetch(get_code, drivers_kernel, &size);
+    if (name && is_new_load(tap_log_name(&level_zero_log, name), address, code, size))
+        tap_log_code(&level_zero_log, name, address, code, size);
+    free(name);
+    free(code);
+}
+
+static void forget(void *handle)
+{
+    tdelete(handle, &seen_handles, compare_handles);
+}
+
+static void locked(void (*action)(void *), void *handle)
+{
+    if (!tap_log_is_ours(&level_zero_log) || level_zero_log.is_full)
+        return;
+    pthread_mutex_lock(&lock);
+    action(handle);
+    pthread_mutex_unlock(&lock);
+}
+
+static LEVEL_ZERO_CALLBACK(before_launch)
+{
+    locked(catch_kernel, *arguments[1]);
+}
+
+static LEVEL_ZERO_CALLBACK(after_kernel_create)
+{
+    if (!result)
+        locked(catch_module, *arguments[0]);
+}
+
+static LEVEL_ZERO_CALLBACK(before_destroy)
+{
+    locked(forget, *arguments[0]);
+}
+
+static void *extension(const char *name)
+{
+    int (*get_drivers)(uint32_t *, void **) = level_zero_function("zeDriverGet");
+    int (*look_up)(void *, const char *, void **) =
+        level_zero_function("zeDriverGetExtensionFunctionAddress");
+    void *drivers[MOST_DRIVERS], *function;
+    uint32_t count = MOST_DRIVERS;
+    if (!get_drivers || !look_up || get_drivers(&count, drivers))
+        return NULL;
+    for (uint32_t i = 0; i < count; i++)
+        if (!look_up(drivers[i], name, &function))
+            return function;
+    return NULL;
+}
+
+static void keep(UNUSED void *handle)
+{
 }
 
 void code_observe(void)
 {
-    (void)lock, (void)compare;
-    tdestroy(seen_kernels, keep);
+    /* Between cells, handles are destroyed and used again unseen. */
+    tdestroy(seen_handles, keep);
+    tdestroy(loads, free);
+    seen_handles = loads = NULL;
+    get_name = level_zero_function("zeKernelGetName");
+    get_elf = level_zero_function("zeModuleGetNativeBinary");
+    translate = level_zero_function("zelLoaderTranslateHandle");
+    get_address = extension("zexKernelGetBaseAddress");
+    get_code = extension("zeIntelKernelGetBinaryExp");
+    get_module = extension("zeKernelGetModuleHandleExt");
+    level_zero_observe(LAUNCH_FUNCTIONS, BEFORE, before_launch);
+    level_zero_observe("KernelCreate", AFTER, after_kernel_create);
+    level_zero_observe("KernelDestroy ModuleDestroy", BEFORE, before_destroy);
 }

@@ -10,7 +10,7 @@ from pathlib import Path
 from ...errors import GpuMetricsError
 from ...options import Options
 from ...recording.model import Recording
-from ..base import Backend, CounterSource, Finding, Tracer
+from ..base import Backend, CounterSource, Finding, Sensors, Tracer
 from . import causes, system
 from .frameworks import sycl_waits
 
@@ -20,6 +20,7 @@ METRICS_VARIABLE = "ZET_ENABLE_METRICS"
 class LevelZero(Backend):
     name, title = "level_zero", "Level Zero"
     excludes_torch_profiler = True
+    reads_queries = True
     slow_start_cause = causes.HELD_STALL_STREAM
 
     def absence(self) -> str | None:
@@ -30,12 +31,17 @@ class LevelZero(Backend):
         )
 
     def sampler_environment(self, options: Options) -> Mapping[str, str] | None:
-        return {METRICS_VARIABLE: "1"}
+        return None if options.mode == "query" else {METRICS_VARIABLE: "1"}
 
     def counter_source(self) -> CounterSource:
         from .source import LevelZeroCounters
 
         return LevelZeroCounters()
+
+    def sensors(self) -> Sensors:
+        from .sensors import SysmanSensors
+
+        return SysmanSensors()
 
     def tracer(self, options: Options, spool: Path) -> Tracer | None:
         from .tracer import LevelZeroTracer
@@ -55,6 +61,12 @@ class LevelZero(Backend):
         from .tracer import read_program
 
         return read_program(spool)
+
+    def complete(self, recording: Recording, options: Options, spool: Path) -> None:
+        if options.mode == "stalls":
+            from .kernel_code import add_kernel_code
+
+            add_kernel_code(recording, spool)
 
     def tracing_findings(self) -> list[Finding]:
         from .tracer import LevelZeroTracer

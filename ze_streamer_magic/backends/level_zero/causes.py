@@ -14,6 +14,7 @@ _METRICS_LIBRARIES = {
     "intel-metrics-discovery": ("libigdmd.so.1", "libmd.so.1"),
     "intel-metrics-library": ("libigdml.so.1",),
 }
+_PONTE_VECCHIO, _XE2 = (12, 60), (20, 0)  # IP versions
 HELD_STALL_STREAM = (
     "Intel's driver waits without end while another program samples stalls on this GPU. "
     "Let that program finish, and run this again."
@@ -91,6 +92,31 @@ def stream_refused(name: str, address: str, period_ns: int) -> str:
             f"Use --period {2e6 / most_hz:g}us or more, or raise dev.i915.oa_max_sample_rate"
         )
     return f"Cannot read counters on {name}: {held}"
+
+
+def no_stall_sampling(name: str, address: str, ip_version: tuple[int, int]) -> str:
+    """The driver leaves the group out without a word, whatever the cause."""
+    if ip_version < _XE2 and ip_version != _PONTE_VECCHIO:
+        return (
+            f"Stalls were not measured: {name} has no stall sampling. That takes a Data Center "
+            "GPU Max, or Xe2 (Arc B-series, Lunar Lake) or later."
+        )
+    return _no_permission(name, address) or (
+        f"Stalls were not measured: the kernel driver of {name} does not offer stall sampling. "
+        "That takes xe from Linux 6.15 or later, or Intel's own i915 on a Data Center GPU Max."
+        "\nCheck with: uname -r"
+    )
+
+
+def no_kernel_addresses() -> str:
+    return f"Stalls were not measured: the driver does not tell where kernels lie.\n{_UPGRADE}"
+
+
+def no_kernel_code() -> str:
+    return (
+        "Cannot disassemble kernels that were built before profiling began: that takes Intel's "
+        f"GPU driver 25.05 or later.\n{_UPGRADE}"
+    )
 
 
 def _no_permission(name: str, address: str) -> str | None:

@@ -35,8 +35,22 @@ class Gpu:
         at = properties.address
         return f"{at.domain:04x}:{at.bus:02x}:{at.device:02x}.{at.function:x}"
 
+    @property
+    def ip_version(self) -> tuple[int, int]:
+        """The architecture and its release, such as (20, 1) for Battlemage."""
+        version = new_struct(
+            "ze_device_ip_version_ext_t", "ZE_STRUCTURE_TYPE_DEVICE_IP_VERSION_EXT"
+        )
+        _properties(self.handle, pNext=version)
+        return version.ipVersion >> 22, version.ipVersion >> 14 & 0xFF
+
     def enable_metrics(self) -> bool:
         """Through the runtime switch, which unlike the variable cannot take the GPU away."""
+        return bool(self.metrics_switch) and not self.metrics_switch(self.handle)
+
+    @cached_property
+    def metrics_switch(self) -> Any:
+        """None if the driver has none."""
         function = ffi.new("void **")
         # Its name from driver 25.31 on, and from 25.13 until then.
         for name in (b"zetDeviceEnableMetricsExp", b"zetIntelDeviceEnableMetricsExp"):
@@ -44,8 +58,8 @@ class Gpu:
                 call("zeDriverGetExtensionFunctionAddress", self.driver, name, function)
             except DriverError:
                 continue
-            return not ffi.cast("enable_metrics_function", function[0])(self.handle)
-        return False
+            return ffi.cast("enable_metrics_function", function[0])
+        return None
 
 
 def find_gpus() -> list[Gpu]:
@@ -77,8 +91,10 @@ def _gpu(driver: Any, handle: Any, device_id: str) -> Gpu:
     return Gpu(device, driver, handle, properties.timerResolution)
 
 
-def _properties(handle: Any) -> Any:
+def _properties(handle: Any, **fields: Any) -> Any:
     # With this structure type the timer is given in hertz, and not as a rounded tick.
-    properties = new_struct("ze_device_properties_t", "ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2")
+    properties = new_struct(
+        "ze_device_properties_t", "ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2", **fields
+    )
     call("zeDeviceGetProperties", handle, properties)
     return properties

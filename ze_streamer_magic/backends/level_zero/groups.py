@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...errors import GpuMetricsError, OptionError
 from ...recording.model import Combine, Metric, Table
 from .binding import DriverError, call, constant, ffi, handles, new_struct, text
 from .devices import Gpu
@@ -26,6 +27,10 @@ _VALUE_TYPES = {
 _COUNTED = {
     constant(f"ZET_METRIC_TYPE_{name}")
     for name in ("DURATION", "EVENT", "EVENT_WITH_RANGE", "THROUGHPUT")
+}
+_PER_TIME = {
+    (constant("ZET_METRIC_TYPE_DURATION"), "percent"),
+    (constant("ZET_METRIC_TYPE_THROUGHPUT"), "gbps"),
 }
 _RATE_UNITS = ("percent", "mhz", "gbps")
 _VALUE_BYTES, _VALUE_AT = (
@@ -48,6 +53,7 @@ class Group:
         call("zetMetricGroupGetProperties", handle, properties)
         self.handle = handle
         self.name = text(properties.name)
+        self.found_loss = False  # in the last reports that were calculated
         self.sampling_types: int = properties.samplingType
         # Both are 0 where a driver is too old to tell.
         self.timer_hz: int = timer.timerResolution
@@ -56,6 +62,25 @@ class Group:
     @cached_property
     def metrics(self) -> list[Metric]:
         return [_metric(handle) for handle in handles("zetMetricGet", self.handle)]
+
+    @cached_property
+    def rates(self) -> set[str]:
+        """The metrics that are a count divided by the time measured, or by its clocks."""
+        return {
+            text(metric.name)
+            for metric in map(_properties, handles("zetMetricGet", self.handle))
+            if (metric.metricType, text(metric.resultUnits).lower()) in _PER_TIME
+        }
+
+    def storable(self, columns: Table) -> Table:
+        """What `calculate` gave, in the types of a recording's windows."""
+        labels = {metric.name for metric in self.metrics if metric.combine == "none"}
+        return {
+            name: column.astype(
+                np.int64 if name in labels and column.dtype.kind != "f" else np.float32
+            )
+            for name, column in columns.items()
+        }
 
     def calculate(self, reports: NDArray[np.uint8]) -> Table:
         """A column for each metric, in the driver's own types; maybe of no rows.
@@ -74,7 +99,7 @@ class Group:
         values = np.empty(count[0] * _VALUE_BYTES, np.uint8)
         if count[0]:
             target = ffi.from_buffer("zet_typed_value_t[]", values)
-            call("zetMetricGroupCalculateMetricValues", *arguments, target)
+            self.found_loss = bool(call("zetMetricGroupCalculateMetricValues", *arguments, target))
         return columns_of(values[: count[0] * _VALUE_BYTES], self.metrics)
 
 
@@ -104,15 +129,31 @@ def find_groups(gpu: Gpu, sampling_type: str = "TIME_BASED") -> dict[str, Group]
     return {group.name: group for group in groups if group.sampling_types & flag}
 
 
+def group_named(groups: dict[str, Group], name: str | None, gpu_name: str) -> Group:
+    """In any letter case. A name that the user gave, and that is wrong, is an `OptionError`."""
+    wanted = name or DEFAULT_GROUP
+    for group in groups.values():
+        if group.name.lower() == wanted.lower():
+            return group
+    raise (OptionError if name else GpuMetricsError)(
+        f"{gpu_name} has no metric group {wanted!r}. Choose one with --group: {', '.join(groups)}."
+    )
+
+
 def activate(gpu: Gpu, groups: list[Group]) -> None:
     """Replaces all that is active on the GPU."""
     active = [group.handle for group in groups] or ffi.NULL
     call("zetContextActivateMetricGroups", gpu.context, gpu.handle, len(groups), active)
 
 
-def _metric(handle: Any) -> Metric:
+def _properties(handle: Any) -> Any:
     properties = new_struct("zet_metric_properties_t", "ZET_STRUCTURE_TYPE_METRIC_PROPERTIES")
     call("zetMetricGetProperties", handle, properties)
+    return properties
+
+
+def _metric(handle: Any) -> Metric:
+    properties = _properties(handle)
     name, unit = text(properties.name), text(properties.resultUnits).replace("(null)", "")
     combine = _combine(name, unit, properties.metricType)
     return Metric(name, combine, unit, text(properties.description))

@@ -40,15 +40,18 @@ class Streamer:
         call("zetMetricStreamerOpen", *place, group.handle, description, ffi.NULL, handle)
         self.period_ns: int = description.samplingPeriod
         self.has_overflowed = False
+        self.has_more = False  # than the last read took
         self._handle, self._group = handle[0], group
         self._reports = np.empty(_READ_BYTES, np.uint8)
 
     def read(self) -> Table:
         size = ffi.new("size_t *", _READ_BYTES)
         target = ffi.from_buffer("uint8_t[]", self._reports)
-        if call("zetMetricStreamerReadData", self._handle, _ALL_REPORTS, size, target):
-            self.has_overflowed = True
-        return self._group.calculate(self._reports[: size[0]]) if size[0] else {}
+        lost = bool(call("zetMetricStreamerReadData", self._handle, _ALL_REPORTS, size, target))
+        columns = self._group.calculate(self._reports[: size[0]]) if size[0] else {}
+        self.has_overflowed |= lost or (bool(columns) and self._group.found_loss)
+        self.has_more = lost or size[0] == _READ_BYTES  # a read that reports a loss takes nothing
+        return columns
 
     def close(self) -> None:
         call("zetMetricStreamerClose", self._handle)
