@@ -30,6 +30,7 @@ from .wording import Words, shortened
 UTILISATION = ""  # stands for the stack of active and stall among the names of metrics
 _LEFT_PX, _PANEL_PX, _SPREAD_PX, _GAP_PX = 72, 104, 120, 14
 _WIDTH_PX = RIGHT_PX - _LEFT_PX - _SPREAD_PX
+_BINS = _WIDTH_PX // 2
 _SPREAD_BINS, _LONGEST_LISTED = 26, 3
 _UNITS = {"pct": "%", "s": "GB/s", "mhz": "MHz"}  # by the ending of a measure's name
 
@@ -86,10 +87,10 @@ def closeup_chart(
             axes = chart.panel(_LEFT_PX, top, _WIDTH_PX, _PANEL_PX, "metric")
             time.apply(axes, labelled=launches is None)
             if metric == UTILISATION:
-                key = draw_utilisation(axes, stream, time, _WIDTH_PX, words).key
+                key = draw_utilisation(axes, stream, time, _BINS, words).key
             else:
                 title = metric_choices(stream, words)[metric]
-                key = draw_metric(axes, stream, metric, title, time, _WIDTH_PX)
+                key = draw_metric(axes, stream, metric, title, time, _BINS)
             chart.key(_LEFT_PX, top - 12, list(key.items()))
             top += _PANEL_PX + KEY_PX
         if launches is not None:
@@ -107,7 +108,7 @@ def _add_launches(chart: Chart, top: float, time: TimeAxis, launches: KernelLaun
     size, unit = time_unit(ceiling / 2)
     axes.set_ylim(0, ceiling / size)
     show_y_axis(axes, f"{{x:,.12g}} {unit}")
-    steps = launch_steps(launches.start, launches.duration, time.span, _WIDTH_PX)
+    steps = launch_steps(launches.start, launches.duration, time.span, _BINS)
     edges = time.position(steps.edges_ns)
     fill_steps(axes, edges, 0, steps.high / size, palette.BEFORE, label="longest")
     fill_steps(axes, edges, 0, steps.low / size, palette.TIME, label="shortest")

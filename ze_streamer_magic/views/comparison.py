@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -100,6 +101,7 @@ def _table_blocks(frame: DataFrame, words: Words) -> list[Block]:
         _pair_column("Calls", shown, "calls"),
         *(_time_column(side, shown) for side in _SIDES),
         Column("Change", changes),
+        *_average_columns(shown),
         *_measure_columns(shown, words),
     ]
     marks = {cell.aside for column in columns for cell in column.cells}
@@ -154,6 +156,12 @@ def _time_column(side: str, frame: DataFrame) -> Column:
     return Column(side.title(), cells)
 
 
+def _average_columns(frame: DataFrame) -> list[Column]:
+    """Where calls differ, the totals do not say whether a launch got faster."""
+    recounted = (frame["status"] == "both") & (frame["before_calls"] != frame["after_calls"])
+    return [_pair_column("Average", frame, "avg_ns", duration)] if recounted.any() else []
+
+
 def _measure_columns(frame: DataFrame, words: Words) -> list[Column]:
     def has(column: str) -> bool:
         return any(measured(frame, f"{side}_{column}") for side in _SIDES)
@@ -170,8 +178,10 @@ def _measure_columns(frame: DataFrame, words: Words) -> list[Column]:
     ]
 
 
-def _pair_column(header: str, frame: DataFrame, column: str) -> Column:
-    olds, news = (map(whole, numbers(frame, f"{side}_{column}")) for side in _SIDES)
+def _pair_column(
+    header: str, frame: DataFrame, column: str, spell: Callable[[float], str] = whole
+) -> Column:
+    olds, news = (map(spell, numbers(frame, f"{side}_{column}")) for side in _SIDES)
     within = numbers(frame, column.removesuffix("_pct") + "_within_noise") == 1
     cells = [
         Cell(old if new == UNMEASURED else new, quiet=True)

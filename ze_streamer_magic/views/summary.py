@@ -8,6 +8,7 @@ from pandas import DataFrame
 from ..analysis import Analysis
 from ..analysis.quantities import counted, duration, significant, whole
 from ..recording.model import Device, Recording, Stream, row_count
+from .breakdowns import breakdown_grids
 from .document import SEPARATOR, Block, Headline, Remarks
 from .tables import (
     MARK_MEANINGS,
@@ -32,6 +33,7 @@ def report_blocks(analysis: Analysis, rows: int | None) -> list[Block]:
     if len(analysis.kernels):
         blocks.append(kernel_grid(analysis.kernels, words_of(analysis), rows))
     blocks.append(Remarks("reading", analysis.readings))
+    blocks += breakdown_grids(analysis, words_of(analysis), rows)
     blocks.append(Remarks("note", analysis.notes))
     small_print = [_legend(analysis, rows), _method(analysis.recording)]
     blocks.append(Remarks("small print", [SEPARATOR.join(each) for each in small_print if each]))

@@ -2,14 +2,24 @@
 
 import math
 
+from pandas import DataFrame
+
 from ..analysis import Analysis
-from ..recording.model import Device
+from ..analysis.api_calls import api_call_table
+from ..recording.model import Device, row_count
 from .document import as_text
 from .summary import DEFAULT_ROWS, elapsed_ns, report_blocks, words_of
 from .tables import attributed, leading, numbers, only_busy
 from .wording import capitalized, printable
 
 _NAME_WIDTH, _CALLS_WIDTH, _TIME_WIDTH, _PERCENT_WIDTH = 10, 12, 20, 16
+_TIME_COLUMNS = (
+    ("Calls", "calls", _CALLS_WIDTH),
+    ("Time (ns)", "time_ns", _TIME_WIDTH),
+    ("Time (%)", "time_pct", _PERCENT_WIDTH),
+    ("Average (ns)", "avg_ns", _TIME_WIDTH),
+)
+_EXTREME_COLUMNS = (("Min (ns)", "min_ns", _TIME_WIDTH), ("Max (ns)", "max_ns", _TIME_WIDTH))
 
 
 def report_text(analysis: Analysis, top: int | None = None) -> str:
@@ -18,25 +28,37 @@ def report_text(analysis: Analysis, top: int | None = None) -> str:
 
 def intel_table(analysis: Analysis, top: int | None = None) -> str:
     """The shape of ze_metric_streamer's table, with NaN for what was not measured."""
-    kernels = leading(analysis.kernels, top)
-    labels = ["Kernel", *(printable(str(label)) for label in kernels.index)]
+    kernel_ns = attributed(analysis.kernels)["time_ns"].sum()
+    lines = [
+        "=== Device Metrics: ===",
+        "",
+        f"Total Execution Time (ns): {_figure(elapsed_ns(analysis.recording), 0)}",
+        f"Total Kernel Time (ns): {_figure(kernel_ns, 0)}",
+        "",
+        *_rows("Kernel", leading(analysis.kernels, top), _intel_columns(analysis)),
+    ]
+    if row_count(analysis.recording.api_calls):
+        calls = api_call_table(analysis)
+        lines += [
+            "",
+            "=== API Timing Results: ===",
+            "",
+            f"Total API Time (ns): {_figure(calls['time_ns'].sum(), 0)}",
+            "",
+            *_rows("Function", calls.iloc[:top], [*_TIME_COLUMNS, *_EXTREME_COLUMNS]),
+        ]
+    return "\n".join(lines)
+
+
+def _rows(title: str, frame: DataFrame, layout: list[tuple[str, str, int]]) -> list[str]:
+    labels = [title, *(printable(str(label)) for label in frame.index)]
     name_width = max(_NAME_WIDTH, *map(len, labels))
     columns = [[label.rjust(name_width) for label in labels]]
-    for header, column, width in _intel_columns(analysis):
+    for header, column, width in layout:
         decimals = 2 if column.endswith("_pct") else 0
-        texts = [header, *(_figure(value, decimals) for value in numbers(kernels, column))]
+        texts = [header, *(_figure(value, decimals) for value in numbers(frame, column))]
         columns.append([text.rjust(max(width, len(header) + 1)) for text in texts])
-    kernel_ns = attributed(analysis.kernels)["time_ns"].sum()
-    return "\n".join(
-        [
-            "=== Device Metrics: ===",
-            "",
-            f"Total Execution Time (ns): {_figure(elapsed_ns(analysis.recording), 0)}",
-            f"Total Kernel Time (ns): {_figure(kernel_ns, 0)}",
-            "",
-            *(",".join(row) for row in zip(*columns, strict=True)),
-        ]
-    )
+    return [",".join(row) for row in zip(*columns, strict=True)]
 
 
 def _intel_columns(analysis: Analysis) -> list[tuple[str, str, int]]:
@@ -52,10 +74,7 @@ def _intel_columns(analysis: Analysis) -> list[tuple[str, str, int]]:
         shares[f"{unit} Busy"] = "busy_pct"
     shares[f"{unit} Idle"] = "eu_idle_pct"
     return [
-        ("Calls", "calls", _CALLS_WIDTH),
-        ("Time (ns)", "time_ns", _TIME_WIDTH),
-        ("Time (%)", "time_pct", _PERCENT_WIDTH),
-        ("Average (ns)", "avg_ns", _TIME_WIDTH),
+        *_TIME_COLUMNS,
         *((f"{name} (%)", column, _PERCENT_WIDTH) for name, column in shares.items()),
     ]
 
