@@ -30,7 +30,7 @@ def attribute(stream: Stream, launches: Launches) -> Attribution:
             merged.unattributed = merged.unattributed and part.unattributed | merged.unattributed
         else:
             merged = part
-    merged.groups = bounded(merged.groups)
+    merged.groups, merged.unattributed = bounded(merged.groups), bounded(merged.unattributed)
     return merged
 
 

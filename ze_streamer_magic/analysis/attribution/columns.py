@@ -60,7 +60,7 @@ def guides_among(windows: Table, columns: list[Column]) -> dict[str, NDArray[Any
     return {column.name: rate * (100 / (abs(rate).max() or 1))}
 
 
-def bounded(table: Table) -> Table:
+def bounded(table: dict[str, Any]) -> dict[str, Any]:
     """Scales active and stall down where together they pass 100."""
     if not all(name in table for name in _SPLIT):
         return table

@@ -37,7 +37,9 @@ class Equations:
         self._measured = np.flatnonzero(pure_ns)
         self.time_ns = totals(pieces.unknown, pieces.length, classes.size)
         self.is_gap = pieces.unknown >= classes.kernels  # per piece
-        self.working = pieces.working(dead_ns * ~self.is_gap) if dead_ns else pieces.length
+        self.working = (
+            pieces.working(np.where(self.is_gap, 0.0, dead_ns)) if dead_ns else pieces.length
+        )
         self._fill = self.by_row(pieces.length * ~self.is_gap) / row_ns
         larger = np.flatnonzero(np.diff(classes.group) == 0) + 1
         duration = classes.time_ns / classes.calls

@@ -102,7 +102,7 @@ class _Search:
             residual = (counters - equations.predicted(rates)) / length[:, None]
             slopes = _slopes(equations, fit, rates, timing[1]) / length[:, None]
 
-            spare = max(len(length) - np.count_nonzero(equations.time_ns), 0)
+            spare = max(len(length) - int(np.count_nonzero(equations.time_ns)), 0)
             weight = (_FIRST_NOISE * length) ** 2 / variance
             noise = (weight @ residual**2 + 2 * _FIRST_NOISE**2) / (weight.mean() * spare + 2)
             weighted = (slopes * weight[:, None] / noise).reshape(2, -1)

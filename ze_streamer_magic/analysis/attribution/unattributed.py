@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...recording.model import Table
-from .columns import Column, bounded
+from .columns import Column
 from .rows import Rows
 
 _BUSY_POINTS = 1.0  # below this, a window or a gap is idle
@@ -27,7 +27,7 @@ def unattributed(
     signs = [name for name in guides if name in ("eu_active_pct", "eu_stall_pct", "busy_pct")]
     if not signs:
         return {}
-    busy = sum(windows[name] for name in signs)
+    busy = np.sum([windows[name] for name in signs], 0)
     is_idle = np.repeat(rows.crowd == 0, np.diff(rows.bounds))
     stray = np.flatnonzero(is_idle & (busy > _BUSY_POINTS))
     gaps = gaps or {name: np.zeros(0) for name in ("time_ns", *signs)}
@@ -44,4 +44,4 @@ def unattributed(
         over_ns = time_ns if column.name in in_gaps else length[stray].sum() or np.nan
         mean = column.clipped((counted + in_gaps.get(column.name, 0)) / over_ns)
         row[column.name] = mean * time_ns if column.is_sum else mean
-    return bounded(row) | {"time_ns": round(time_ns), "sample_count": len(stray)}
+    return row | {"time_ns": round(time_ns), "sample_count": len(stray)}

@@ -121,7 +121,8 @@ class Unmixing:
 
         _, residual = self._solve(self._guides)
         residual = residual[: equations.rows]
-        variance = variance[:, None] * self._excess(residual)
+        # Small residuals must not shrink a bar: they are smallest where kernels always coincide.
+        variance = variance[:, None] * self._excess(residual).clip(1)
         shared = 1 - ratio(equations.by_class(self._share * pieces.length), equations.time_ns)
         repeating = within + at_edges / (classes.time_ns / calls) ** 2
         bias = self._group_sums(self._per_rate * shared[:kernels] * _BIAS * repeating**0.5)
@@ -175,7 +176,7 @@ class Unmixing:
         weighted = residual[:rows, -1] / self._variance
         evidence = weighted @ residual[:rows, -1]
         level = -ratio(weighted @ residual[:rows, :-1], evidence)
-        spare = max(rows - np.count_nonzero(equations.time_ns[:-GAP_CLASSES]), 0)
+        spare = max(rows - int(np.count_nonzero(equations.time_ns[:-GAP_CLASSES])), 0)
         left = (1 / self._variance) @ residual[:rows, :-1] ** 2 - level**2 * evidence
         leak = ratio(self._noise.leak(equations) @ self.gap_ns, self.gap_ns.sum())
         level *= level > leak * abs(equations.typical(observed))
