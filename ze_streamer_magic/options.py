@@ -98,3 +98,17 @@ class Options:
     def from_arguments(cls, arguments: argparse.Namespace) -> "Options":
         given = vars(arguments)
         return cls(**{each.name: given[each.name] for each in fields(cls) if each.name in given})
+
+
+def add_monitor_arguments(parser: argparse.ArgumentParser) -> None:
+    """The options of `%gputop` and `gpumetrics top`."""
+
+    def seconds(text: str) -> float:
+        if not 0.1 <= float(text) <= 3600:
+            raise argparse.ArgumentTypeError(f"must lie between 0.1 and 3600 seconds, not {text}")
+        return float(text)
+
+    parser.add_argument(
+        "--interval", type=seconds, default=1.0, metavar="SECONDS", help="time between readings"
+    )
+    parser.add_argument("--once", action="store_true", help="show one reading, and end")

@@ -3,12 +3,12 @@
 import re
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import psutil
 import pytest
 
+from tests.support.processes import assert_ends
 from tests.support.profiled import calls, notes, profiles
 from ze_streamer_magic.backends.level_zero import binding
 
@@ -261,20 +261,11 @@ def test_the_sampler_ends_and_tidies_up_when_its_parent_is_killed(gpu, tmp_path)
         assert samplers
 
         parent.kill()
-        deadline = time.monotonic() + 60
-        while any(map(is_running, samplers)):
-            assert time.monotonic() < deadline
-            time.sleep(0.05)
+        for sampler in samplers:
+            assert_ends(sampler)
 
     assert not list(tmp_path.glob("gpumetrics-*"))
     assert_whole(*profiles(device, 'with profile(): Client().launch("gemm")'))
-
-
-def is_running(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def test_a_module_of_the_users_does_not_reach_the_sampler(gpu, tmp_path):

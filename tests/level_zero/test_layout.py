@@ -10,17 +10,20 @@ from ze_streamer_magic.backends.level_zero import binding
 from ze_streamer_magic.tap.log import RECORD
 from ze_streamer_magic.tap.log_cdef import ffi as tap_ffi
 
-DECLARATIONS = Path(binding.__file__).with_suffix(".cdef").read_text()
+FOLDER = Path(binding.__file__).parent
+DECLARATIONS = (FOLDER / "binding.cdef").read_text() + (FOLDER / "sysman.h").read_text()
 
 
 @pytest.mark.simulator
 def test_structures_and_constants_match_the_headers(simulator):
-    constants = re.findall(r"(ZET?_\w+) = ", DECLARATIONS)
+    constants = re.findall(r"(ZE[ST]?_\w+) = ", DECLARATIONS)
     claims = [f"{name} == {binding.constant(name)}" for name in constants]
     claims += layout_claims(binding.ffi, "ze")
 
     assert len(claims) > 100
-    assert_compiles(["level_zero/zet_api.h"], claims, f"-I{simulator}/usr/include")
+    assert_compiles(
+        ["level_zero/zet_api.h", "level_zero/zes_api.h"], claims, f"-I{simulator}/usr/include"
+    )
 
 
 @pytest.mark.simulator

@@ -14,7 +14,7 @@ def examples(page):
 
 
 @pytest.mark.simulator
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_a_pages_examples_run_as_cells(gpu, notebook, page):
     kernel = notebook(gpu("bmg").environment)
 

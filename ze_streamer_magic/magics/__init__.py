@@ -1,5 +1,6 @@
 """`%%gpumetrics`, `%gpuinfo` and `%gputop`."""
 
+import sys
 from typing import Any
 
 from IPython.core.error import UsageError
@@ -41,7 +42,12 @@ class GpuMagics(Magics):
 
     @line_magic
     def gputop(self, line: str) -> Any:
-        """Show each GPU's utilisation, live."""
+        """Show each GPU's utilisation, clock, memory, power, temperature and processes, live.
+
+        --interval SECONDS  time between readings (default 1)
+        --once              show one reading, and end
+        --stop              stop the live view
+        """
         from .top import gputop
 
         return gputop(line)
@@ -56,6 +62,8 @@ def unregister(shell: Any) -> None:
     manager = shell.magics_manager
     if magics := manager.registry.pop(GpuMagics.__name__, None):
         magics.stop_intercepting()
+        if top := sys.modules.get(f"{__name__}.top"):
+            top.stop()
         for kind, names in magics.magics.items():
             for name in names:
                 manager.magics[kind].pop(name, None)

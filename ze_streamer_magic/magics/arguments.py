@@ -15,13 +15,13 @@ _EXPANDABLE = re.compile(
 )
 
 
-class _Parser(argparse.ArgumentParser):
+class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise OptionError(f"{message}. Type %%gpumetrics? for the options.")
+        raise OptionError(f"{message}. Type {self.prog}? for the options.")
 
 
 def parser() -> argparse.ArgumentParser:
-    made = _Parser(prog="%%gpumetrics", add_help=False, allow_abbrev=False)
+    made = Parser(prog="%%gpumetrics", add_help=False, allow_abbrev=False)
     made.add_argument("-o", dest="variable", metavar="NAME", help="store the Profile in NAME")
     Options.add_arguments(made)
     return made
@@ -29,14 +29,14 @@ def parser() -> argparse.ArgumentParser:
 
 def parse(line: str, namespace: dict[str, Any]) -> tuple[Options, str | None]:
     """The options, and the name given to `-o`."""
-    arguments = parser().parse_args([_expanded(word, namespace) for word in _words(line)])
+    arguments = parser().parse_args([_expanded(word, namespace) for word in words_of(line)])
     name = arguments.variable
     if name is not None and (not name.isidentifier() or keyword.iskeyword(name)):
         raise OptionError(f"-o needs the name of a variable, not {name!r}.")
     return Options.from_arguments(arguments), name
 
 
-def _words(line: str) -> list[str]:
+def words_of(line: str) -> list[str]:
     stream = io.StringIO(line)
     lexer = shlex.shlex(stream, posix=True)
     # shlex would also start a comment in the middle of a word, as in run#2.csv.
