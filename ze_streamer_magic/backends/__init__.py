@@ -6,7 +6,7 @@ from importlib import import_module
 from .base import Backend
 
 # Devices are numbered in this order.
-NAMES = ("level_zero",)
+NAMES = ("level_zero", "cuda", "opencl", "cpu")
 
 
 @cache
