@@ -19,6 +19,7 @@ CELL = """%%gpumetrics --quiet {option}
 began = time.thread_time()
 for _ in range({launches}):
     {launch}
+    {launch}
 seconds = time.thread_time() - began
 gpu.synchronize(); x.sycl_queue.wait()
 """
@@ -31,12 +32,17 @@ def measure():
     shell.run_cell(SET_UP).raise_error()
 
     def seconds(launch, option):
-        shell.run_cell(CELL.format(option=option, launch=launch, launches=LAUNCHES)).raise_error()
+        shell.run_cell(
+            CELL.format(option=option, launch=launch, launches=LAUNCHES // 2)
+        ).raise_error()
         return shell.user_ns["seconds"]
 
     for client, launch in LAUNCH_OF.items():
         seconds(launch, "--lines")
-        pairs = [(seconds(launch, ""), seconds(launch, "--lines")) for _ in range(ROUNDS)]
+        pairs = []
+        for turn in range(ROUNDS):
+            taken = {each: seconds(launch, each) for each in ("", "--lines")[:: (-1) ** turn]}
+            pairs.append((taken[""], taken["--lines"]))
         launch_us = statistics.median(plain for plain, _ in pairs) / LAUNCHES * 1e6
         added_pct = statistics.median(100 * (lines / plain - 1) for plain, lines in pairs)
         print(

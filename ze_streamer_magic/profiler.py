@@ -89,6 +89,7 @@ class Measurement:
         self._process = os.getpid()
         self._collector: Collector | None = None
         self._logs: list[RegionLog | LineLog] = []
+        self._live_line: Any = None
         self._watchers = ExitStack()
         self._has_turn = False
         self._failure: Exception | None = None
@@ -112,7 +113,8 @@ class Measurement:
         if _in_notebook() and not self._options.quiet:
             from .views.live import LiveLine
 
-            watchers.insert(0, LiveLine(collector.recent_windows))
+            self._live_line = LiveLine(collector.recent_windows)
+            watchers.insert(0, self._live_line)
         try:
             collector.start()
             self._collector = collector
@@ -200,7 +202,9 @@ class Measurement:
         from .views.report import CHART_METADATA, chart_bundle, table_bundle
 
         analysis, top = self.profile._analysis, self._options.top
-        display(table_bundle(analysis, top), raw=True)
+        table = table_bundle(analysis, top)
+        if not (self._live_line and self._live_line.give_way_to(table)):
+            display(table, raw=True)
         if chart := chart_bundle(analysis, top):
             display(chart, raw=True, metadata=CHART_METADATA)
 

@@ -3,7 +3,8 @@
 import ast
 import linecache
 import sys
-from collections.abc import Callable
+from array import array
+from collections.abc import Callable, Sequence
 from types import CodeType, FrameType
 from typing import Any
 
@@ -15,7 +16,7 @@ from ..errors import GpuMetricsError
 from ..recording.model import UNKNOWN, Recording
 
 CHANGE_LIMIT = 10_000_000
-_BATCH = 2**16
+_BATCH = 2**13
 # No driver launches a kernel this quickly, so a loop of plain Python need not fill the log.
 _TOO_BRIEF_NS = 1000
 # Debuggers have 0, coverage tools 1, profilers 2 and optimisers 5.
@@ -27,7 +28,7 @@ class LineLog:
 
     def __init__(self, source: str) -> None:
         self._source = source
-        self._recent: list[int] = []  # a time, then a line, and so on
+        self._recent = array("q")  # a time, then a line, and so on
         self._batches: list[NDArray[np.int64]] = []
         self._kept = 0
         self._notes: list[str] = []
@@ -41,7 +42,7 @@ class LineLog:
     def mark(self, line: int) -> None:
         __tracebackhide__ = True
         recent = self._recent
-        recent += now_ns(), line
+        recent.fromlist([now_ns(), line])
         if len(recent) > _BATCH:
             self._keep_batch()
 
@@ -158,5 +159,5 @@ def _block_source(frame: FrameType) -> str:
     return "\n" * (block.start - 1) + "".join(text[block.start - 1 : block.stop - 1])
 
 
-def _as_rows(recent: list[int]) -> NDArray[np.int64]:
+def _as_rows(recent: Sequence[int]) -> NDArray[np.int64]:
     return np.array(recent, np.int64).reshape(-1, 2)

@@ -43,8 +43,16 @@ def _mark_inside(statement: Any, loop: ast.stmt | None) -> None:
             if block := getattr(clause, part, None):
                 repeats = part == "body" and isinstance(clause, _LOOPS)
                 setattr(clause, part, with_marks(block, clause if repeats else loop))
-    if isinstance(statement, _LOOPS | ast.With | ast.AsyncWith):
+    if isinstance(statement, _LOOPS | ast.With | ast.AsyncWith) and not _only_counts(statement):
         statement.body.append(_mark(statement))
+
+
+def _only_counts(statement: ast.stmt) -> bool:
+    """Stepping through a range launches nothing, and the commonest loop is spared a mark."""
+    match statement:
+        case ast.For(iter=ast.Call(func=ast.Name(id="range"))):
+            return True
+    return False
 
 
 def _mark(statement: ast.stmt) -> ast.stmt:
