@@ -226,3 +226,9 @@ def test_odd_contents_are_refused_or_usable(tmp_path_factory, changes):
 )
 def test_columns_that_once_crashed_the_analysis(tmp_path, place, column):
     check_refused_or_usable(tmp_path, with_column(place, column))
+
+
+def test_an_unsigned_column_gets_room_for_an_unknown_value(tmp_path):
+    path = repacked(tmp_path / "odd", with_column(["lines", "line"], np.uint64([1, 2])))
+
+    assert len(load(path).lines) == 2

@@ -89,7 +89,8 @@ def _check_table(place: str, table: Table, required: Iterable[str], ranges: Rang
             _require(column.dtype.kind in "iu", f"{place}.{name} does not hold whole numbers")
             is_inside = least <= int(column.min()) and int(column.max()) < limit
             _require(is_inside, f"{place}.{name} is out of range")
-        if name in _TIMES and name in ranges:
+        lacks_unknown = name in ranges and ranges[name][0] < 0 and column.dtype.kind == "u"
+        if lacks_unknown or (name in _TIMES and name in ranges):
             table[name] = column.astype(np.int64, copy=False)
 
 
