@@ -17,12 +17,15 @@
 #include <unistd.h>
 
 /* Doubling the period after so many readings bounds the memory that a long run takes. */
-enum { READINGS_AT_ONE_PERIOD = 1 << 20, DESCRIPTOR_WORDS = 256 };
+enum { READINGS_AT_ONE_PERIOD = 1 << 20, READINGS_PER_CENSUS = 256, DESCRIPTOR_WORDS = 256 };
 
 struct worker {
     uint32_t thread;
-    int64_t counted_ns;
+    int64_t counted_ns, waited_ns; /* -1 until they are first read */
 };
+
+static struct worker *workers; /* the sampling thread's own */
+static size_t worker_count;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards all that follows */
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
@@ -30,8 +33,6 @@ static _Atomic enum { OFF, STARTING, ON } state;
 static pthread_t sampler;
 static struct opencl_cpu_reading reading;
 static struct cpu_helper *helpers;
-static struct worker *workers;
-static size_t worker_count;
 
 /* Adds the time that the thread has run since the last call. */
 static void count(uint32_t thread, int64_t *counted_ns)
@@ -43,6 +44,21 @@ static void count(uint32_t thread, int64_t *counted_ns)
     if (*counted_ns >= 0 && used_ns > *counted_ns)
         reading.used_ns += used_ns - *counted_ns;
     *counted_ns = used_ns;
+}
+
+static void count_waiting(struct worker *worker)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/task/%u/schedstat", worker->thread);
+    FILE *file = fopen(path, "re");
+    long long waited_ns;
+    if (!file)
+        return;
+    if (fscanf(file, "%*u %lld", &waited_ns) == 1) {
+        reading.waited_ns += worker->waited_ns < 0 ? 0 : waited_ns - worker->waited_ns;
+        worker->waited_ns = waited_ns;
+    }
+    fclose(file);
 }
 
 /* Workers have no names, and may be older than the tap. What marks them is the library of their
@@ -76,11 +92,12 @@ static void find_workers(DIR *threads, size_t routine_at, bool are_new)
     size_t found_count = 0;
     rewinddir(threads);
     for (struct dirent *entry; (entry = readdir(threads));) {
-        struct worker worker = {atoi(entry->d_name), are_new ? 0 : -1}, *grown;
+        struct worker worker = {atoi(entry->d_name), are_new ? 0 : -1, are_new ? 0 : -1}, *grown;
         if (!worker.thread || !is_worker(descriptor_word(worker.thread, routine_at)))
             continue;
         for (size_t i = 0; i < worker_count; i++)
             worker = workers[i].thread == worker.thread ? workers[i] : worker;
+        count_waiting(&worker);
         if ((grown = realloc(found, (found_count + 1) * sizeof *found)))
             (found = grown)[found_count++] = worker;
     }
@@ -134,7 +151,8 @@ static void sample_until_stopped(int file, DIR *threads, size_t routine_at)
         struct stat folder = {0};
         fstat(dirfd(threads), &folder);
         /* Twice after a change, since a thread is listed before it has a robust list. */
-        if (folder.st_nlink != links[0] || folder.st_nlink != links[1] || taken % 256 == 0)
+        bool has_changed = folder.st_nlink != links[0] || folder.st_nlink != links[1];
+        if (has_changed || taken % READINGS_PER_CENSUS == 0 || !goes_on)
             find_workers(threads, routine_at, taken > 0);
         links[1] = links[0], links[0] = folder.st_nlink;
         if (!take_reading(file) || !goes_on)

@@ -82,6 +82,7 @@ struct tap_opencl_settings {
 /* A row of a file named cpu-*.clocks. */
 struct opencl_cpu_reading {
     int64_t time_ns;
-    int64_t used_ns; /* by all workers so far */
+    int64_t used_ns;   /* by all workers so far */
+    int64_t waited_ns; /* by them for a core, as of some readings ago */
     int64_t cores;
 };

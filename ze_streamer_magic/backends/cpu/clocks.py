@@ -10,8 +10,9 @@ from ...options import Options
 from ...recording.model import Recording, Stream, Table
 from . import UUID, period_ns
 
-READING = np.dtype([("time_ns", "i8"), ("used_ns", "i8"), ("cores", "i8")])
+READING = np.dtype([(name, "i8") for name in ("time_ns", "used_ns", "waited_ns", "cores")])
 Readings = NDArray[np.void]
+_NOTABLE_WAIT, _SHORTEST_NOTABLE_WAIT_NS = 0.2, 5_000_000
 
 
 def add_stream(recording: Recording, options: Options, spool: Path) -> None:
@@ -32,6 +33,12 @@ def add_stream(recording: Recording, options: Options, spool: Path) -> None:
     period = int(np.median(windows["end_ns"] - windows["start_ns"]))
     device = [device.uuid for device in recording.devices].index(UUID)
     recording.streams.append(Stream(device, windows, period_ns=period))
+    used, waited = (sum(each[name][-1] for each in processes) for name in ("used_ns", "waited_ns"))
+    if waited > max(used * _NOTABLE_WAIT, _SHORTEST_NOTABLE_WAIT_NS):
+        recording.notes.append(
+            f"Other threads or programs held the cores for {waited / (used + waited):.0%} of the "
+            "time that the kernels wanted them. That lengthens the kernels, and shows as idle."
+        )
     if options.group:
         recording.notes.append(f"The CPU has no metric groups, so {options.group} is not in use.")
 

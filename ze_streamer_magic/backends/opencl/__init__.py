@@ -6,8 +6,10 @@ Methods import what they need, because the bindings exist only where the package
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from ...errors import GpuMetricsError
 from ...options import Options
 from ...recording.model import Recording
+from ...tap import library_path
 from ..base import Backend, Finding, Tracer
 from ..level_zero.frameworks import sycl_waits
 from . import installed
@@ -17,7 +19,7 @@ class OpenCl(Backend):
     name, title = "opencl", "OpenCL"
 
     def absence(self) -> str | None:
-        return None if installed.has_runtime() else f"No OpenCL runtime. {installed.GET_RUNTIME}"
+        return None if installed.registrations() else f"No OpenCL runtime. {installed.GET_RUNTIME}"
 
     def tracer(self, options: Options, spool: Path) -> Tracer | None:
         from .tracer import OpenClTracer
@@ -38,7 +40,13 @@ class OpenCl(Backend):
         return read_recording(spool)
 
     def tracing_findings(self) -> list[Finding]:
-        return []
+        subject = f"{self.title} tracing"
+        try:
+            library_path()
+        except GpuMetricsError as error:
+            return [Finding(subject, False, str(error))]
+        places = ", ".join(installed.registrations())
+        return [Finding(subject, True, f"runtimes in {places}\nTo try one, run: gpumetrics demo")]
 
 
 BACKEND = OpenCl()

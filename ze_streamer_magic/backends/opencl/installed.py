@@ -15,16 +15,10 @@ GET_RUNTIME = (
 _LOADER_VARIABLES = ("OCL_ICD_FILENAMES", "OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH")
 
 
-def has_runtime() -> bool:
+def registrations() -> list[str]:
+    """The variables and files through which a loader may find a runtime."""
     folders = [Path("/etc/OpenCL/vendors"), Path(sys.prefix, "etc/OpenCL/vendors")]
-    return (
-        any(map(os.environ.get, _LOADER_VARIABLES))
-        or any(any(folder.glob("*.icd")) for folder in folders)
-        or _has_runtime_in_pyopencl()
-    )
-
-
-def _has_runtime_in_pyopencl() -> bool:
-    """That is where PoCL's wheel puts itself."""
-    package = find_spec("pyopencl")
-    return bool(package and package.origin and any(Path(package.origin).parent.glob(".libs/*.icd")))
+    if (pyopencl := find_spec("pyopencl")) and pyopencl.origin:
+        folders.append(Path(pyopencl.origin).with_name(".libs"))  # where PoCL's wheel goes
+    variables = [f"{name}={value}" for name in _LOADER_VARIABLES if (value := os.getenv(name))]
+    return variables + [str(path) for folder in folders for path in sorted(folder.glob("*.icd"))]
