@@ -28,7 +28,10 @@ def assert_profiles(kernel):
 
 @pytest.mark.parametrize(
     ("wait", "error"),
-    [("time.sleep(200)", "KeyboardInterrupt"), ("await asyncio.sleep(200)", "CancelledError")],
+    [
+        ("time.sleep(200)", "KeyboardInterrupt"),
+        ("while True: await asyncio.sleep(0.05)", "CancelledError"),
+    ],
 )
 def test_an_interrupt_stops_run_all_and_shows_a_partial_result(kernel, wait, error):
     body = f"import asyncio, time\nx = 1\nprint('began', flush=True)\n{wait}"
