@@ -15,8 +15,9 @@ from .unmixing import Unmixing
 
 __all__ = ["Attribution", "Launches", "attribute", "launch_values"]
 
-# In points. With a wider bar on the first guide, or twice that on another, a value is withheld.
-_WIDEST_BAR = 20.0
+# In points. With a wider bar on the first guide, or twice it on another, a value is withheld.
+_WIDEST_BAR = 30.0
+_FEW_CALLS = 5  # below this, a bar rests on assumptions, and may be half as wide
 _LEAST_OWN_SHARE = 0.5  # of a launch, that must lie in its own windows to give it values
 
 
@@ -80,7 +81,9 @@ def _attribute(
     sampled_ns = totals(classes.group, unmixing.sampled_ns, launches.groups)
     is_sampled = sampled_ns > 0
     bars = unmixing.bars()
-    is_known = is_sampled & (bars[:, 0] <= _WIDEST_BAR) & (bars.max(1) <= 2 * _WIDEST_BAR)
+    calls = totals(classes.group, classes.calls, launches.groups)
+    widest = np.where(calls < _FEW_CALLS, _WIDEST_BAR / 2, _WIDEST_BAR)
+    is_known = is_sampled & (bars[:, 0] <= widest) & (bars.max(1) <= 2 * widest)
     table = _coverage(rows, launches, time_ns, sampled_ns)
     for name, bar in zip(guides, bars.T, strict=True):
         if name in ("eu_active_pct", "eu_stall_pct"):

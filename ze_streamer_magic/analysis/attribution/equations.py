@@ -10,7 +10,7 @@ import numpy as np
 from .pieces import Pieces
 from .result import Floats, ratio, totals
 from .sizes import GAP_CLASSES, Classes
-from .solver import LeastSquares, matrix
+from .solver import Covariance, LeastSquares, matrix
 
 # Standard deviations, in points, of what is assumed before the mixed rows are seen.
 RATE_SPREAD = 30.0  # a kernel's rate, around the mean of all kernels
@@ -59,9 +59,18 @@ class Equations:
             (self.rows + len(assumed), classes.size),
         )
 
-    def weighted(self, row_variance: Floats, gap_variance: Floats | None = None) -> LeastSquares:
+    def covariance(
+        self, variance: Floats, gap_variance: Floats | None = None, links: Floats | None = None
+    ) -> Covariance:
+        """Extends the rows' variances and links to the assumptions."""
         gaps = np.full(GAP_CLASSES, QUIET_GAP**2) if gap_variance is None else gap_variance
-        return LeastSquares(self.design, np.r_[row_variance, self._kernel_variances, gaps])
+        variance = np.r_[variance, self._kernel_variances, gaps]
+        if links is not None:
+            links = np.r_[links, np.zeros(len(variance) - self.rows)]
+        return Covariance(variance, links)
+
+    def weighted(self, variance: Floats, gap_variance: Floats | None = None) -> LeastSquares:
+        return LeastSquares(self.design, self.covariance(variance, gap_variance))
 
     def targets(self, observed: Observed) -> Floats:
         """The right-hand sides."""

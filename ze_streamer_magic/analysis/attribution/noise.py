@@ -7,6 +7,7 @@ import numpy as np
 from .equations import QUIET_GAP, Equations, Observed
 from .result import Floats, ratio
 from .sizes import GAP_CLASSES
+from .solver import CHAIN
 
 # The sources of variance, and what is assumed of each until residuals say otherwise:
 _ASSUMED = np.array(
@@ -20,9 +21,10 @@ _ASSUMED = np.array(
 )
 _TIMING = 3
 _ROUNDS = 5
-_ASSUMED_ROWS = 3.0  # the weight of an assumption, in rows
+_ASSUMED_ROWS = 6.0  # the weight of an assumption, in rows
 _OUTLIER = 3.5  # in standard deviations
 _LEAK = 1.5  # in standard deviations of the launches' times
+_TRUST = 0.95  # in links; at 1, the fit would rely on this model being exact
 _QUIETEST = 0.01  # in points
 
 
@@ -35,6 +37,25 @@ class Noise:
 
     def of_pieces(self, equations: Equations) -> Floats:
         return self.sources[:-1] @ self._features(equations, _shapes(equations))
+
+    def links(self, equations: Equations, of_pieces: Floats) -> Floats:
+        """Per piece, its covariance with its launch's piece in the row before.
+
+        The two share the launch's own rate, and what one has too much at the cut, the other lacks.
+        """
+        pieces = equations.pieces
+        is_end = pieces.continues != pieces.goes_on
+        is_pair = (np.diff(pieces.launch) == 0) & (np.diff(pieces.row) == 1)
+        later = (
+            np.flatnonzero(is_pair & is_end[1:] & is_end[:-1] & (pieces.row[1:] % CHAIN > 0)) + 1
+        )
+        pair = np.stack([later - 1, later])
+        common = pieces.length[pair] ** 2 * self.of_launches[pieces.unknown[pair]]
+        common = np.minimum(common, of_pieces[pair])
+        touch = pieces.length[pair].sum(0) == pieces.whole[later]
+        links = np.zeros(len(of_pieces))
+        links[later] = common.prod(0) ** 0.5 - touch * (of_pieces[pair] - common).prod(0) ** 0.5
+        return _TRUST * links * ~equations.is_gap
 
     def of_counters(self, equations: Equations) -> Floats:
         return (self.sources[-1] + _QUIETEST**2) * equations.row_ns**2
@@ -51,7 +72,7 @@ class Noise:
 
     @property
     def of_shape(self) -> Floats:
-        """Per class, the variance of the rate within a launch, and of counts at its edges."""
+        """The variance of the rate within a launch, and of counts at its edges, per class."""
         return self.sources[2:4, None] * self.factor * self._power
 
     @property
@@ -141,7 +162,7 @@ def _fit_sources(features: Floats, square: Floats, free: Floats) -> Floats:
         for each, row in enumerate(gram):
             sources[each] = max(sources[each] + (target[each] - row @ sources) / row[each], 0)
     # A few residuals can be small by luck.
-    return _ASSUMED * (sources + _ASSUMED_ROWS / (free.sum() + _ASSUMED_ROWS))
+    return _ASSUMED * (sources + (_ASSUMED_ROWS / (free.sum() + _ASSUMED_ROWS)) ** 2)
 
 
 def _gap_variance(

@@ -14,6 +14,7 @@ class Pieces:
     """Times are in ns."""
 
     row: Ints
+    launch: Ints  # in order, and a launch's pieces in order of their rows
     unknown: Ints  # the launch's class
     length: Floats
     whole: Floats  # the launch's duration
@@ -41,6 +42,7 @@ def cut(launches: Launches, spans: Spans) -> Pieces:
     first = np.maximum(start, spans.start[row])
     return Pieces(
         row=row,
+        launch=launch,
         unknown=launches.group[launch].astype(np.int64, copy=False),
         length=(np.minimum(end, spans.end[row]) - first).astype(float),
         whole=(end - start).astype(float),

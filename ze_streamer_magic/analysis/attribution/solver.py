@@ -1,5 +1,6 @@
 """Weighted least squares: directly for hundreds of unknowns, by iteration for thousands."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,11 +10,12 @@ from .result import Floats, Ints, ratio, totals
 
 Matrix = Any  # a numpy array, or a scipy sparse array
 
+CHAIN = 32
 _DENSE_OPERATIONS = 3e8  # up to here, a dense product is quicker than importing scipy
 _DIRECT_UNKNOWNS = 900
 _PROBES = 32
 _MAX_ITERATIONS = 200
-_TOLERANCE = 0.03  # of the remaining error, in standard deviations
+_TOLERANCE = 0.003  # of the remaining error, in standard deviations
 
 
 def matrix(row: Ints, column: Ints, values: Floats, shape: tuple[int, int]) -> Matrix:
@@ -26,20 +28,41 @@ def matrix(row: Ints, column: Ints, values: Floats, shape: tuple[int, int]) -> M
     return csr_array((values, (row.astype(np.int32), column.astype(np.int32))), shape)
 
 
-def scaled_rows(design: Matrix, factor: Floats) -> Matrix:
-    if isinstance(design, np.ndarray):
-        return design * factor[:, None]
-    scaled = design.copy()
-    scaled.data *= np.repeat(factor, np.diff(design.indptr))
-    return scaled
+@dataclass(frozen=True)
+class Covariance:
+    """Of the rows' errors. Only a dense design has links, which would fill a sparse one."""
+
+    variance: Floats
+    links: Floats | None = None  # each row's with the one before; 0 at every CHAIN-th row
+
+    def divide(self, values: Matrix) -> Matrix:
+        """The inverse of the covariance, times `values`."""
+        if not isinstance(values, np.ndarray):
+            scaled = values.copy()
+            scaled.data /= np.repeat(self.variance, np.diff(values.indptr))
+            return scaled
+        if self.links is None:
+            return values / self.variance[:, None]
+        # Tridiagonal elimination, on all chains at once.
+        values, pivot, size = values.copy(), self.variance.copy(), len(values)
+        steps = [(slice(at, size, CHAIN), slice(at - 1, size - 1, CHAIN)) for at in range(1, CHAIN)]
+        factor = np.zeros(size)
+        for row, before in steps:
+            factor[row] = self.links[row] / pivot[before]
+            pivot[row] -= factor[row] * self.links[row]
+            values[row] -= factor[row, None] * values[before]
+        values /= pivot[:, None]
+        for row, before in reversed(steps):
+            values[before] -= factor[row, None] * values[row]
+        return values
 
 
 class LeastSquares:
-    """The unknowns that best explain observations with independent errors."""
+    """The unknowns that best explain the observations."""
 
-    def __init__(self, design: Matrix, variance: Floats) -> None:
-        self._design, self._weight = design, 1 / variance
-        self._weighted = scaled_rows(design, self._weight)
+    def __init__(self, design: Matrix, covariance: Covariance) -> None:
+        self._design, self._weight = design, 1 / covariance.variance
+        self._weighted = covariance.divide(design)
         normal = design.T @ self._weighted
         self._is_direct = design.shape[1] <= _DIRECT_UNKNOWNS
         self._normal = _dense(normal) if self._is_direct else normal.tocsr()
@@ -79,7 +102,7 @@ class LeastSquares:
         direction = residual / self.precision[:, None]
         size = np.einsum("ij,ij->j", residual, direction)
         for _ in range(_MAX_ITERATIONS):
-            if size.max() < _TOLERANCE**2 * 1e-2 * len(unknowns):
+            if size.max() < _TOLERANCE**2 * len(unknowns):
                 break
             effect = self._normal @ direction
             step = ratio(size, np.einsum("ij,ij->j", direction, effect))

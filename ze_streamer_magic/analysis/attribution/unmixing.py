@@ -5,20 +5,20 @@ from functools import cached_property
 
 import numpy as np
 
-from .equations import QUIET_GAP, RATE_SPREAD, Equations, Observed
+from .equations import RATE_SPREAD, Equations, Observed
 from .noise import freedom, learn_noise, outlier_factor
 from .offset import Offset
 from .pieces import cut
 from .result import Floats, Ints, Launches, Mask, depth, ratio, totals
 from .rows import Rows
 from .sizes import GAP_CLASSES, Classes, gap_class
-from .solver import Matrix, matrix
+from .solver import LeastSquares, Matrix, matrix
 
 # How many launches the equations hold: in all, and at least for each class.
 _LEARNING = (20_000, 60)
 _FITTING = (200_000, 400)
 # A bar is this many standard deviations, not 2, since the variances are estimates themselves.
-_BAR = 2.5
+_BAR = 2.8
 _LEAST_BAR = 0.02
 _AMBIENT = 6  # standard deviations
 _BIAS = 0.25  # the share of the noise within launches that repeats, and so never averages out
@@ -53,11 +53,22 @@ class Unmixing:
         self._usual = equations.by_row(self._of_pieces) + noise.of_counters(equations)
         residual = self._guides.mixed - equations.predicted(noise.rates)
         self._variance = self._usual * outlier_factor(residual, self._usual)
-        self._fit = equations.weighted(self._variance, noise.gap_variance)
-
-        # What the rates leave unexplained in a row goes to the pieces that vary most.
         self._share = self._of_pieces / self._variance[pieces.row]
-        self._shares = matrix(pieces.row, pieces.unknown, self._share, equations.design.shape)
+        # Each piece's covariance with its whole launch.
+        self._stakes, links = self._of_pieces, None
+        if isinstance(equations.design, np.ndarray):
+            linked = noise.links(equations, self._of_pieces)
+            self._stakes, links = (
+                self._stakes + linked + np.roll(linked, -1),
+                equations.by_row(linked),
+            )
+        covariance = equations.covariance(self._variance, noise.gap_variance, links)
+        self._fit = LeastSquares(equations.design, covariance)
+        # What the rates leave unexplained in a row goes to the pieces that vary most.
+        stakes = matrix(pieces.row, pieces.unknown, self._stakes, equations.design.shape)
+        self._shares = covariance.divide(stakes)
+        self._explained = (stakes * self._shares).sum(0)
+
         fitted_ns = equations.time_ns[:kernels]
         time_ns = totals(classes.group, classes.time_ns, groups)[classes.group]
         weight = classes.time_ns / time_ns  # of each class in its group
@@ -78,7 +89,7 @@ class Unmixing:
         return Observed(*(np.array(part).T for part in zip(*kept, strict=True)))
 
     def means(self, observed: Observed) -> tuple[Floats, Floats]:
-        """Per column: each group's mean, and the counters in the gaps that were not quiet."""
+        """Per column: each group's mean, and the counters in each class of gap."""
         equations, kernels = self._equations, self._classes.kernels
         rates, residual = self._solve(observed)
         credit = self._shares.T @ residual
@@ -108,7 +119,7 @@ class Unmixing:
         through_residuals = self._by_group(self._per_mixed) @ (self._shares.T @ equations.design)
         dependence = self._by_group(self._per_rate) - through_residuals
         variance = self._fit.variances(dependence, RATE_SPREAD)
-        misplaced = equations.by_class(self._of_pieces * (1 - self._share))[:kernels]
+        misplaced = (equations.by_class(self._stakes) - self._explained)[:kernels].clip(0)
         variance += self._group_sums(self._per_mixed**2 * misplaced)
 
         # Launches that were lost, or left out of the equations, may differ from those seen.
@@ -210,7 +221,7 @@ class Unmixing:
 
     @cached_property
     def _cost(self) -> Floats:
-        """Per launch, the budget per class at which it is drawn. Crowded rows cost more, and say less."""
+        """Per launch, the budget at which it is drawn. Crowded rows cost more, and say less."""
         rows = self._rows
         of_launch = rows.launches.group
         crowd = np.r_[rows.crowd.clip(2), 0].astype(np.float32)[rows.first]
