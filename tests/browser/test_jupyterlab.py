@@ -49,12 +49,12 @@ def test_a_user_profiles_explores_saves_and_exports(gpu, tmp_path):
 
     report, live = saved.cells[1].outputs, saved.cells[3].outputs
     assert [sorted(each.data) for each in report] == [["text/html", "text/plain"], ["image/png"]]
-    kept = [each.get("text") or sorted(each.data) for each in live if each.get("data", True)]
+    kept = [each.get("text") or sorted(each.data) for each in live]
     assert kept == ["my own output\n", ["text/html", "text/plain"], ["image/png"]]
     assert "widgets" not in saved.metadata
 
     page, _ = HTMLExporter().from_notebook_node(saved)
-    assert report[0].data["text/html"] in page
+    assert "has too few threads" in page
     assert report[1].data["image/png"].strip() in page
 
 

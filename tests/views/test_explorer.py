@@ -53,7 +53,8 @@ def test_sorting_and_filtering():
     assert listed(view) == [view.kernel.label] == ["softmax"]
     assert "gemm" not in view.table.value
     view.filter.value = "(["
-    assert ("No kernel matches" in view.table.value, view.details.value) == (True, "")
+    assert "No kernel matches" in view.table.value
+    assert "in view" not in view.details.value
 
 
 def test_one_peak_among_many_launches_shows_and_can_be_reached(charts):

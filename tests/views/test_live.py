@@ -16,7 +16,7 @@ line = LiveLine(recent)
 line.start()
 print("mine")
 for _ in range(%d):
-    asked.acquire()
+    assert asked.acquire(timeout=60)
 line.stop()
 """
 
@@ -32,7 +32,13 @@ def test_only_a_long_cell_that_is_watched_gets_a_line_and_keeps_none_of_it(noteb
     reply = kernel.wait(kernel.submit(CELL % 2, allow_stdin=True))
     assert shown(reply)[0]["text/plain"] == "<Arc>: EU active 50%"
     assert "&lt;Arc&gt;" in shown(reply)[0]["text/html"]
-    assert (reply.stdout, any(reply.displays)) == ("mine\n", False)
+    assert (reply.stdout, reply.displays) == ("mine\n", [{"text/plain": ""}])
+
+    report = "gave_way = line.give_way_to({'text/plain': 'report'})"
+    for between, left in (("", "report"), ("print('later')\n", "")):
+        reply = kernel.wait(kernel.submit(CELL % 1 + between + report, allow_stdin=True))
+        assert reply.displays == [{"text/plain": left}]
+        assert kernel.value("gave_way") == bool(left)
 
     assert kernel.run(CELL % 0).status == "ok"
     assert kernel.value("line._thread") is None

@@ -246,7 +246,7 @@ def _host_waits(recording: Recording, kernels: DataFrame, work: DeviceWork) -> I
         np.minimum(gaps, (submit - free_from[:-1]).clip(0), out=gaps, where=submit > 0)
     if (wait := gaps.sum()) < least:
         return
-    cited = []
+    cited: list[str] = []
     for _ in range(min(_GAPS_CITED, int(np.count_nonzero(gaps)))):
         row = gaps.argmax()
         at = duration(free_from[row] - (recording.start_ns if stated else origin))

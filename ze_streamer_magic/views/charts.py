@@ -119,12 +119,14 @@ def _add_bars(
     key = _draw_stacks(axes, kernels, words)
     if measured(kernels, "matrix_pct"):
         right = layout.bars_left + layout.bars_width + _MATRIX_PX
-        style = {"ha": "right", "color": palette.MATRIX}
         for row, percent in enumerate(numbers(kernels, "matrix_pct")):
             if np.isfinite(percent):
-                middle, alpha = layout.rows_top + ROW_PX * (row + 0.5), 1 if percent >= 0.5 else 0.5
-                chart.write(right, middle, f"{whole(percent)}%", alpha=alpha, **style)
-        chart.write(right, layout.rows_top - 6, words.matrix, size=7.5, **style)
+                middle = layout.rows_top + ROW_PX * (row + 0.5)
+                color = palette.MATRIX if percent >= 0.5 else palette.INK
+                chart.write(right, middle, f"{whole(percent)}%", ha="right", color=color)
+        chart.write(
+            right, layout.rows_top - 6, words.matrix, size=7.5, ha="right", color=palette.MATRIX
+        )
     return key
 
 

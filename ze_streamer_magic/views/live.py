@@ -1,6 +1,7 @@
 """A line of utilisation under a cell that runs for long, which is gone when the cell ends."""
 
 import math
+import sys
 import threading
 import uuid
 from collections import deque
@@ -29,10 +30,12 @@ class LiveLine:
         self._recent_windows = recent_windows
         self._stopping = threading.Event()
         self._thread: threading.Thread | None = None
+        self._output: _Output | None = None
 
     def start(self) -> None:
         """Call this from the cell's own thread."""
         if output := _Output.of_running_cell():
+            self._output = output
             self._thread = threading.Thread(
                 target=self._run, args=[output], name="gpumetrics live line", daemon=True
             )
@@ -42,6 +45,13 @@ class LiveLine:
         self._stopping.set()
         if self._thread:
             self._thread.join()
+
+    def give_way_to(self, bundle: dict[str, str]) -> bool:
+        """Shows `bundle` in the stopped line's place, if that is the end of the cell's output."""
+        if not (self._output and self._output.is_last()):
+            return False
+        self._output.show(bundle)
+        return True
 
     def _run(self, output: "_Output") -> None:
         histories: dict[Device, deque[dict[str, float]]] = {}
@@ -69,6 +79,7 @@ class _Output:
         self._publisher, self._request = publisher, request
         self._display_id = uuid.uuid4().hex
         self._shown = False
+        self._expected_count = 0  # of the kernel's messages, if all since the first were ours
 
     @classmethod
     def of_running_cell(cls) -> "_Output | None":
@@ -82,6 +93,9 @@ class _Output:
         return cls(shell.display_pub, request) if watched else None
 
     def show(self, bundle: dict[str, str]) -> None:
+        if not self._shown:
+            self._expected_count = self._publisher.session.message_count
+        self._expected_count += 1
         self._publisher.session.send(
             self._publisher.pub_socket,
             "update_display_data" if self._shown else "display_data",
@@ -91,10 +105,18 @@ class _Output:
         )
         self._shown = True
 
+    def is_last(self) -> bool:
+        if not self._shown:
+            return False
+        sys.stdout.flush()
+        sys.stderr.flush()
+        return self._publisher.session.message_count == self._expected_count
+
     def erase(self) -> None:
-        # The protocol can remove all of a cell's outputs, or empty one of them.
+        # The protocol can remove all of a cell's outputs, or empty one of them. nbconvert warns
+        # of an output that has no form at all.
         if self._shown:
-            self.show({})
+            self.show({"text/plain": ""})
 
 
 def _means(windows: Table) -> dict[str, float]:

@@ -93,6 +93,7 @@ def _remarks(remarks: Remarks) -> str:
 
 def _sentence(text: str) -> str:
     html = "<br>".join(map(safe, text.split("\n")))
+    html = re.sub(r"(?<=\d) (?=(?:[nµm]?s|MHz|GB/s)\b)", "&nbsp;", html)
     return re.sub("`([^`]+)`", rf'<code style="{CODE_STYLE}">\1</code>', html)
 
 

@@ -58,6 +58,9 @@ def _rows(title: str, frame: DataFrame, layout: list[tuple[str, str, int]]) -> l
         decimals = 2 if column.endswith("_pct") else 0
         texts = [header, *(_figure(value, decimals) for value in numbers(frame, column))]
         columns.append([text.rjust(max(width, len(header) + 1)) for text in texts])
+    if "main_stall" in frame:
+        texts = ["Main Stall", *map(printable, frame["main_stall"].fillna("NaN"))]
+        columns.append([text.rjust(_TIME_WIDTH) for text in texts])
     return [",".join(row) for row in zip(*columns, strict=True)]
 
 
