@@ -6,14 +6,14 @@ import tempfile
 
 from tests.support.simulator import SimulatedGpu
 
-ROUNDS, LAUNCHES, TARGET_PCT = 21, 500, 10
+ROUNDS, TARGET_PCT = 41, 10
 SET_UP = """
 %load_ext ze_streamer_magic
 import time, dpnp
 from tests.workloads.level_zero import Client
 gpu, x = Client(), dpnp.ones(64)
 """
-LAUNCH_OF = {"raw Level Zero": "gpu.launch('empty')", "dpnp": "y = x + x"}
+CLIENTS = {"raw Level Zero": ("gpu.launch('empty')", 2000), "dpnp": ("y = x + x", 300)}
 # CPU time of the launching thread, which a busy machine disturbs least.
 CELL = """%%gpumetrics --quiet {option}
 began = time.thread_time()
@@ -31,19 +31,19 @@ def measure():
     shell = InteractiveShell.instance()
     shell.run_cell(SET_UP).raise_error()
 
-    def seconds(launch, option):
-        shell.run_cell(
-            CELL.format(option=option, launch=launch, launches=LAUNCHES // 2)
-        ).raise_error()
+    def seconds(launch, count, option):
+        shell.run_cell(CELL.format(option=option, launch=launch, launches=count // 2)).raise_error()
         return shell.user_ns["seconds"]
 
-    for client, launch in LAUNCH_OF.items():
-        seconds(launch, "--lines")
+    for client, (launch, count) in CLIENTS.items():
+        seconds(launch, count, "--lines")
         pairs = []
         for turn in range(ROUNDS):
-            taken = {each: seconds(launch, each) for each in ("", "--lines")[:: (-1) ** turn]}
+            taken = {
+                each: seconds(launch, count, each) for each in ("", "--lines")[:: (-1) ** turn]
+            }
             pairs.append((taken[""], taken["--lines"]))
-        launch_us = statistics.median(plain for plain, _ in pairs) / LAUNCHES * 1e6
+        launch_us = statistics.median(plain for plain, _ in pairs) / count * 1e6
         added_pct = statistics.median(100 * (lines / plain - 1) for plain, lines in pairs)
         print(
             f"{client}: {launch_us:.1f} µs a profiled launch, and --lines adds {added_pct:.1f}% "

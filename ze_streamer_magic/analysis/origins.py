@@ -150,7 +150,6 @@ def _totals(analysis: Analysis, sums: dict[Any, NDArray[Any]]) -> Table:
 
 
 def _counts(analysis: Analysis, column: NDArray[Any]) -> NDArray[Any]:
-    """NaN where the tracer did not say when launches were called."""
-    launches = analysis.recording.launches
-    known = "call_ns" in launches or not row_count(launches)
+    """NaN if no call was traced, which does not show that none was made."""
+    known = "call_ns" in analysis.recording.launches
     return column.astype(np.int64) if known else np.full(len(column), np.nan)
