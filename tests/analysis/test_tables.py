@@ -75,6 +75,13 @@ def test_time_in_a_window_with_another_kernel_is_marked_as_shared():
     assert kernels.sample_count.tolist() == [3, 2]
 
 
+def test_only_time_beside_another_queue_is_concurrent():
+    rows = [("a", 0, 0, 100), ("b", 0, 98, 200), ("c", 1, 150, 250), ("d", 2, 160, 170)]
+    launches = pd.DataFrame(rows, columns=["kernel", "queue", "start_ns", "end_ns"])
+    concurrent = Profile.from_frames(launches, pd.DataFrame()).kernels.concurrent_pct
+    assert concurrent.to_dict() == pytest.approx({"a": 0, "b": 5000 / 102, "c": 50, "d": 100})
+
+
 def test_weights_follow_the_windows_that_were_received():
     ends = np.cumsum([682_666, 682_666, 100_000])
     samples = pd.DataFrame({"start_ns": np.r_[0, ends[:-1]], "end_ns": ends})

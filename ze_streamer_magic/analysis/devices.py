@@ -7,7 +7,11 @@ from numpy.typing import NDArray
 
 from ..recording.model import Recording, Stream, row_count
 from .attribution import Attribution, Launches, attribute
+from .attribution.result import Spans
+from .attribution.rows import time_before
 from .groups import Groups
+
+_BLOCK = 500_000  # launches at a time, to bound the memory that millions take
 
 
 @dataclass(frozen=True)
@@ -42,21 +46,23 @@ def _analyse(
 ) -> DeviceWork:
     table = recording.launches
     rows = np.flatnonzero((table["device"] == device) & groups.counted)
-    start = table["start_ns"][rows]
+    own = slice(None) if len(rows) == row_count(table) else rows  # a slice copies nothing
+    start = table["start_ns"][own]
     if (start[1:] < start[:-1]).any():
         order = np.argsort(start, kind="stable")
-        rows, start = rows[order], start[order]
+        own = rows = rows[order]
+        start = start[order]
     is_own = with_launches & (groups.table["device"] == device)
     own_number = np.cumsum(is_own, dtype=np.int32) - 1
     launches = Launches(
-        start, table["end_ns"][rows], own_number[groups.of_launch[rows]], int(is_own.sum())
+        start, table["end_ns"][own], own_number[groups.of_launch[own]], int(is_own.sum())
     )
     return DeviceWork(
         device=device,
         launch_rows=rows,
         group_rows=np.flatnonzero(is_own),
         launches=launches,
-        concurrent_ns=_concurrent_ns(launches, table["queue"][rows]),
+        concurrent_ns=_concurrent_ns(launches, table["queue"][own]),
         stream=stream,
         attribution=attribute(stream, launches) if stream else Attribution(),
     )
@@ -66,15 +72,32 @@ def _concurrent_ns(launches: Launches, queue: NDArray[np.int32]) -> NDArray[np.f
     """Each group's time beside a launch on another queue."""
     if not len(queue) or (queue == queue[0]).all():
         return np.zeros(launches.groups)
-    # Launches of one queue can overlap a little, which must not count: clip each to the next.
-    by_queue = np.argsort(queue, kind="stable")
-    start, end = launches.start[by_queue], launches.end[by_queue]
-    follows = np.diff(queue[by_queue]) == 0
-    end[:-1] = np.where(follows, np.minimum(end[:-1], start[1:]), end[:-1])
-    edges = np.concatenate([start, end])
-    order = np.argsort(edges, kind="stable")
-    running = np.cumsum(np.where(order < len(start), 1, -1))
-    crowded_until = np.empty(len(edges), np.int64)
-    crowded_until[order] = np.r_[0, np.cumsum(np.diff(edges[order]) * (running[:-1] > 1))]
-    crowded = crowded_until[len(start) :] - crowded_until[: len(start)]
-    return np.bincount(launches.group[by_queue], crowded, launches.groups).astype(float)
+    start, end = launches.start, _clipped_ends(launches, queue)
+    crowded = _crowded(start, end)
+    summed = np.zeros(launches.groups)
+    for at in range(0, len(start) if len(crowded.start) else 0, _BLOCK):
+        block = slice(at, at + _BLOCK)
+        inside = time_before(crowded, end[block]) - time_before(crowded, start[block])
+        summed += np.bincount(launches.group[block], inside, launches.groups)
+    return summed
+
+
+def _clipped_ends(launches: Launches, queue: NDArray[np.int32]) -> NDArray[np.int64]:
+    """Launches of one queue can overlap a little, which must not count: each ends at the next."""
+    end, by_queue = launches.end.copy(), np.argsort(queue, kind="stable")
+    for at in range(0, len(end), _BLOCK):
+        rows = by_queue[at : at + _BLOCK + 1]
+        follows = np.diff(queue[rows]) == 0
+        earlier, later = rows[:-1][follows], rows[1:][follows]
+        end[earlier] = np.minimum(end[earlier], launches.start[later])
+    return end
+
+
+def _crowded(start: NDArray[np.int64], end: NDArray[np.int64]) -> Spans:
+    """The time in which more than one launch ran."""
+    reached = np.maximum.accumulate(end)[:-1]
+    joins = start[1:] < reached
+    until = np.maximum.accumulate(np.minimum(end[1:], reached)[joins])
+    since = start[1:][joins]
+    since[1:] = np.maximum(since[1:], until[:-1])
+    return Spans(since, until)

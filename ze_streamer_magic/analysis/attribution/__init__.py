@@ -70,10 +70,10 @@ def _attribute(
     guiding = [rows.sums(values * length) for values in guides.values()]
     unmixing = Unmixing(rows, classes, launches.groups, guiding, offset)
 
-    known = {name: each for name, each in zip(guides, guiding) if guides[name] is windows.get(name)}
+    known = dict(zip(guides, guiding, strict=True))
 
     def counters(column: Column) -> Floats:
-        if column.name in known:
+        if guides.get(column.name) is windows[column.name]:
             return known[column.name]
         return rows.sums(column.counters(windows, length))
 

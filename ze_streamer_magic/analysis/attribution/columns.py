@@ -32,7 +32,7 @@ class Column:
 def columns_of(stream: Stream) -> list[Column]:
     """The common measures, then those of the group's own columns that combine over time."""
     windows = stream.windows
-    kinds = {name: ("mean", "") for name in MEASURES}
+    kinds = dict.fromkeys(MEASURES, ("mean", ""))
     kinds |= {each.name: (each.combine, each.unit.lower()) for each in stream.metrics}
     return [
         Column(

@@ -75,7 +75,7 @@ def expand(first: Ints, stop: Ints) -> tuple[Ints, Ints]:
     return np.arange(len(origin)) + (stop - np.cumsum(count))[origin], origin
 
 
-def depth(first: Ints, stop: Ints, size: int) -> Ints:
+def depth(first: NDArray[Any], stop: NDArray[Any], size: int) -> Ints:
     """How many of the ranges hold each number below `size`."""
     steps = np.bincount(first, minlength=size + 1)
     steps -= np.bincount(stop, minlength=size + 1)

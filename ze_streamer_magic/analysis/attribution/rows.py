@@ -1,6 +1,5 @@
 """Joins the windows in which no launch begins or ends, and finds who ran in each such row."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,8 @@ class Rows:
     def __init__(self, windows: Spans, launches: Launches) -> None:
         self.launches = launches
         size = len(windows.start)
-        first, stop = windows.touched_by(launches)
+        # 32 bits, since millions of launches must fit in memory beside the user's data.
+        first, stop = (each.astype(np.int32) for each in windows.touched_by(launches))
         self.window_count = stop - first  # per launch
         begins = np.zeros(size + 2, bool)
         begins[1:size] = windows.start[1:] - windows.end[:-1] > _CLOCK_STEP_NS
@@ -27,7 +27,7 @@ class Rows:
         self.bounds = bounds  # each row's first window, and the number of windows
         self.spans = Spans(windows.start[bounds[:-1]], windows.end[bounds[1:] - 1])
         self.length = self.spans.end - self.spans.start
-        row_of = np.cumsum(begins) - 1
+        row_of = np.cumsum(begins, dtype=np.int32) - 1
         self.first, self.stop = row_of[first], row_of[stop]  # per launch
         self.crowd = depth(self.first, self.stop, len(self.length))  # launches in each row
 
@@ -45,7 +45,6 @@ class Rows:
     def sums(self, per_window: NDArray[Any]) -> Floats:
         return np.add.reduceat(per_window, self.bounds[:-1]).astype(float, copy=False)
 
-    @cached_property
     def sampled_ns(self) -> Ints:
         """Per launch, the time that windows cover."""
         start, end = self.spans.start, self.spans.end
@@ -53,8 +52,13 @@ class Rows:
         sampled = launches.end - launches.start
         holes = np.flatnonzero(start[1:] > end[:-1])
         covered = Spans(start[np.r_[0, holes + 1]], end[np.r_[holes, -1]])
-        if len(holes) or launches.start[0] < start[0] or launches.end.max() > end[-1]:
-            return time_before(covered, launches.end) - time_before(covered, launches.start)
+        # Only a launch that touches a row beside a hole, or no row at all, can have lost time.
+        is_beside = np.zeros(len(start) + 1, np.int32)
+        is_beside[np.r_[0, holes, holes + 1, len(start) - 1] + 1] = 1
+        before = np.cumsum(is_beside, dtype=np.int32)
+        cut = np.flatnonzero((before[self.stop] > before[self.first]) | (self.stop == self.first))
+        some = launches.take(cut)
+        sampled[cut] = time_before(covered, some.end) - time_before(covered, some.start)
         return sampled
 
 

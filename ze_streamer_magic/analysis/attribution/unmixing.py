@@ -9,7 +9,7 @@ from .equations import RATE_SPREAD, Equations, Observed
 from .noise import freedom, learn_noise, outlier_factor
 from .offset import Offset
 from .pieces import cut
-from .result import Floats, Ints, Launches, Mask, depth, ratio, totals
+from .result import Floats, Ints, Launches, depth, ratio, totals
 from .rows import Rows
 from .sizes import GAP_CLASSES, Classes, gap_class
 from .solver import LeastSquares, Matrix, matrix
@@ -19,7 +19,7 @@ _LEARNING = (20_000, 60)
 _FITTING = (200_000, 400)
 # A bar is this many standard deviations, not 2, since the variances are estimates themselves.
 _BAR = 2.8
-_LEAST_BAR = 0.02
+_LEAST_BAR = 0.05
 _AMBIENT = 6  # standard deviations
 _BIAS = 0.25  # the share of the noise within launches that repeats, and so never averages out
 
@@ -40,7 +40,7 @@ class Unmixing:
         of_launch, kernels = rows.launches.group, classes.kernels
         self._pure_class = of_launch[rows.pure_launch]
         self._pure_ns = totals(self._pure_class, rows.length[rows.pure], kernels)
-        self.sampled_ns = totals(of_launch, rows.sampled_ns, kernels)
+        self.sampled_ns = totals(of_launch, rows.sampled_ns(), kernels)
 
         self._chosen, equations = self._draw(*_LEARNING)
         noise = learn_noise(equations, self.observe(guides), offset.variance)
@@ -211,7 +211,7 @@ class Unmixing:
             drawn = np.flatnonzero(self._cost < max(in_all / classes.kernels, per_class))
             is_chosen = is_chosen & (depth(rows.first[drawn], rows.stop[drawn], len(is_chosen)) > 0)
         chosen = np.flatnonzero(is_chosen)
-        before = np.r_[0, np.cumsum(is_chosen)]
+        before = np.r_[0, np.cumsum(is_chosen)].astype(np.int32)
         inside = np.flatnonzero(before[rows.stop] > before[rows.first])
         spans = rows.spans.take(chosen)
         pieces = cut(self._with_gaps(inside), spans)
@@ -231,20 +231,17 @@ class Unmixing:
         with np.errstate(invalid="ignore"):
             return luck * crowd**2 * supply[of_launch]
 
-    @cached_property
-    def _gap_edges(self) -> tuple[Ints, Ints]:
-        """The gap before each launch, and the one after the last."""
-        launches, spans = self._rows.launches, self._rows.spans
-        start = np.r_[spans.start[0], np.maximum.accumulate(launches.end)]
-        return start, np.r_[launches.start, spans.end[-1]]
-
     def _with_gaps(self, inside: Ints) -> Launches:
-        launches = self._rows.launches.take(inside)
-        start, end = self._gap_edges
-        is_beside = np.zeros(len(start), bool)
+        """These launches, and the gaps on either side of them."""
+        every, spans = self._rows.launches, self._rows.spans
+        launches, count = every.take(inside), len(every.start)
+        is_beside = np.zeros(count + 1, bool)
         is_beside[inside] = is_beside[inside + 1] = True
-        gaps = np.flatnonzero(is_beside & (end > start))
-        start, end = start[gaps], end[gaps]
+        following = np.flatnonzero(is_beside)  # the launch after each gap
+        reached = np.maximum.accumulate(every.end)[following - 1]
+        start = np.where(following > 0, reached, spans.start[0])
+        end = np.where(following < count, every.start[following % count], spans.end[-1])
+        start, end = start[end > start], end[end > start]
         return Launches(
             np.r_[launches.start, start],
             np.r_[launches.end, end],
