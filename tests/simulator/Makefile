@@ -21,9 +21,10 @@ $(OUT)/metrics/libigdmd.so.1: $(filter-out %/igdml.c,$(wildcard metrics/*.[ch]))
 	$(LIBRARY) -Wno-unused-parameter -Wno-override-init
 	$(REPLACE)
 
-$(OUT)/metrics/libigdml.so.1: metrics/igdml.c metrics/abi.h
+$(OUT)/metrics/libigdml.so.1: $(addprefix metrics/,igdml.c stream.c xe.c compute_basic.c) \
+    $(wildcard metrics/*.h) xe/uapi.h
 	mkdir -p $(@D)
-	$(LIBRARY)
+	$(LIBRARY) -Wno-unused-parameter
 	$(REPLACE)
 
 $(OUT)/icd/intel.icd:

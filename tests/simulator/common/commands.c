@@ -5,6 +5,7 @@
  * state and all blitter copies are skipped. An unknown MI command aborts the
  * process, since skipping it could silently change the results.
  */
+#include "i915/i915.h"
 #include "xe/xe.h"
 
 #include <inttypes.h>
@@ -13,6 +14,7 @@
 #define BITS(value, low, width) (((value) >> (low)) & ((1u << (width)) - 1))
 #define COMMAND_NS 10
 #define INLINE_BYTES 32
+#define LARGEST_REPORT_BYTES 576
 
 enum { TYPE_MI = 0, TYPE_BLITTER = 2, TYPE_PIPELINE = 3, TYPE_RESOURCE_BARRIER = 5 };
 enum { WRITE_IMMEDIATE = 1, WRITE_TIMESTAMP = 3 };
@@ -38,6 +40,7 @@ enum {
     MI_LOAD_REGISTER_IMM = 0x22,
     MI_STORE_REGISTER_MEM = 0x24,
     MI_FLUSH_DW = 0x26,
+    MI_REPORT_PERF_COUNT = 0x28,
     MI_LOAD_REGISTER_MEM = 0x29,
     MI_LOAD_REGISTER_REG = 0x2a,
     MI_COPY_MEM_MEM = 0x2e,
@@ -308,6 +311,17 @@ static void jump(struct context *context, struct batch *batch, const uint32_t *c
     batch->address = address_in(command + 1);
 }
 
+/* The EUs idle on both sides of a report, so a query outlasts its kernel, as on hardware. */
+static void report_counters(struct context *context, const struct batch *batch, uint64_t address)
+{
+    uint64_t pause_ns = env_number("FAKE_I915_QUERY_US", 40) * 1000 / 2;
+    engine_spend(context, pause_ns);
+    engine_catch_up();
+    void *report = resolve(batch, address, LARGEST_REPORT_BYTES);
+    (model()->uses_xe ? xe_oa_report : oa_report)(ticks_at(engine_time()), report);
+    engine_spend(context, pause_ns);
+}
+
 static enum step finish(const struct batch *batch)
 {
     if (batch->fence_address)
@@ -366,6 +380,7 @@ static enum step run_mi(struct context *context, struct batch *batch, const uint
     case MI_COPY_MEM_MEM:
         store(batch, address_in(command + 1), 4, load(batch, address_in(command + 3), 4));
         break;
+    case MI_REPORT_PERF_COUNT: report_counters(context, batch, address_in(command + 1)); break;
     case MI_MATH: run_math(context, command + 1, length - 1); break;
     case MI_ATOMIC: run_atomic(batch, command); break;
     case MI_FLUSH_DW: post_sync(batch, BITS(command[0], 14, 2), command + 1); break;

@@ -10,6 +10,7 @@
 int i915_ioctl(unsigned long request, void *arg);
 
 /* oa.c */
+void oa_report(uint64_t ticks, void *target);
 int oa_ioctl(unsigned long request, void *arg);
 bool oa_is_stream(int fd); /* no lock needed */
 int oa_stream_ioctl(unsigned long request);

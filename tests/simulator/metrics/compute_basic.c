@@ -1,4 +1,4 @@
-/* The columns of the time-based ComputeBasic group on each platform, in the order, and with
+/* The columns of the ComputeBasic group on each platform, in the order, and with
  * the names, units and types, that the Level Zero driver reports for Intel's library.
  */
 #include "xe/uapi.h"
@@ -178,6 +178,29 @@ static const struct column bmg_information[] = {
     {"StreamMarker", NULL, PLAIN, CONTEXT_FIELD},
 };
 
+/* What follows the metrics in a query's row: Tiger Lake's list, on every platform. */
+static const struct column query_information[] = {
+    {"QueryBeginTime", "ns", TIMESTAMP, BEGIN_NS},
+    {"CoreFrequencyMHz", "MHz", PLAIN, NOT_MODELLED},
+    {"CoreFrequencyChanged", NULL, FLAG, NOT_MODELLED},
+    {"QuerySplitOccurred", NULL, FLAG, NOT_MODELLED},
+    {"ReportId", NULL, PLAIN, NOT_MODELLED},
+    {"ReportsCount", NULL, PLAIN, NOT_MODELLED},
+    {"OverrunOccured", NULL, FLAG, NOT_MODELLED},
+    {"MidQueryTimer", NULL, FLAG, NOT_MODELLED},
+    {"MidQueryProgramming", NULL, FLAG, NOT_MODELLED},
+    {"MidQueryMarker", NULL, FLAG, NOT_MODELLED},
+    {"MidQueryCtxSwitch", NULL, FLAG, NOT_MODELLED},
+    {"MidQueryC6", NULL, FLAG, NOT_MODELLED},
+    {"MidQueryFreqChange", NULL, FLAG, NOT_MODELLED},
+    {"ReportError", NULL, FLAG, IS_LOST},
+    {"ReportLost", NULL, FLAG, IS_LOST},
+    {"ReportInconsistent", NULL, FLAG, NOT_MODELLED},
+    {"ReportCtxSwitchLost", NULL, FLAG, NOT_MODELLED},
+    {"ReportWithoutWorkload", NULL, FLAG, NOT_MODELLED},
+    {"ReportContextMismatch", NULL, FLAG, NOT_MODELLED},
+};
+
 #define COLUMNS(name)                                                                              \
     .metrics = name##_metrics, .metric_count = COUNT(name##_metrics),                              \
     .information = name##_information, .information_count = COUNT(name##_information)
@@ -202,6 +225,14 @@ const struct platform *platform_for(int device_id)
         if (platforms[i].device_id == device_id)
             return &platforms[i];
     return NULL;
+}
+
+struct platform platform_for_queries(const struct platform *platform)
+{
+    struct platform changed = *platform;
+    changed.information = query_information;
+    changed.information_count = COUNT(query_information);
+    return changed;
 }
 
 bool metric_is_float(const struct column *column)

@@ -24,6 +24,8 @@ enum source {
     END_NS,
     REPORT_REASON,
     CONTEXT_FIELD,
+    BEGIN_NS,
+    IS_LOST,
     SOURCE_COUNT,
 };
 
@@ -43,6 +45,7 @@ struct platform {
     unsigned metric_count, information_count;
 };
 const struct platform *platform_for(int device_id);
+struct platform platform_for_queries(const struct platform *platform);
 bool metric_is_float(const struct column *column);
 const char *column_description(const struct column *column);
 
@@ -66,6 +69,11 @@ enum status xe_read(int stream, const struct platform *platform, uint32_t *count
                     bool *overflowed);
 
 /* calculate.c */
+struct query_report {
+    char first[576], last[576]; /* raw reports; all zero if one was lost */
+};
+void calculate_queries(const struct gpu *gpu, const struct query_report *reports, uint32_t count,
+                       struct value *values, struct value *maxima);
 void calculate_restart(void);
 uint32_t calculate_rows(const struct gpu *gpu, const char *reports, uint32_t count,
                         struct value *values, struct value *maxima);

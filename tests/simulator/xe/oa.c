@@ -51,6 +51,11 @@ static struct report snapshot(uint64_t ticks)
     };
 }
 
+void xe_oa_report(uint64_t ticks, void *target)
+{
+    *(struct report *)target = snapshot(ticks);
+}
+
 static void arm_readiness(void)
 {
     uint64_t last_awaited = unit.next_ticks + (unit.wait_count - 1) * unit.period_ticks;
