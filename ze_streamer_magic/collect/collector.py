@@ -68,10 +68,10 @@ class Collector:
             self._stop_tracers(run, list(self._tracing))
             with self._step(run):
                 run.sampling.stop(run.end_ns)
-            traced = []
-            for tracer in self._tracers.values():
+            traced = {}
+            for backend, tracer in self._tracers.items():
                 with self._step(run):
-                    traced.append(tracer.read())
+                    traced[backend] = tracer.read()
             return run.recording(traced)
 
     def _new_run(self) -> Run | None:

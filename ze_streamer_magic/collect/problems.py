@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from ..backends.base import Backend
-from ..errors import describe
+from ..errors import OptionError, describe
 from ..recording.model import Device, Recording
 
 
@@ -27,6 +27,8 @@ class Problems:
     def as_obstacle(self, backend: Backend) -> Iterator[None]:
         try:
             yield
+        except OptionError:
+            raise
         except Exception as error:
             self.add_obstacle(backend, describe(error))
 

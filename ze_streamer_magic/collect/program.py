@@ -50,10 +50,10 @@ def record_program(
                     f"The program was ended by a signal ({signal.strsignal(-status)}), so kernels "
                     "that it had not waited for may be missing."
                 )
-            traced = []
+            traced = {}
             for backend in run.backends:
                 with run.problems.as_loss():
-                    traced.append(backend.read_program(options, run.spool))
+                    traced[backend] = backend.read_program(options, run.spool)
             return run.recording(traced), status
 
 

@@ -3,14 +3,14 @@
 import hashlib
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from ..backends import all_backends, present_backends
-from ..backends.base import now_ns
+from ..backends.base import Backend, now_ns
 from ..options import Options
 from ..recording.merge import merge
-from ..recording.model import Recording
+from ..recording.model import Recording, row_count
 from .problems import Problems
 from .sampling import Sampling
 
@@ -28,14 +28,22 @@ class Run:
         self.spool = Path(tempfile.mkdtemp(prefix="gpumetrics-"))  # only its owner may enter
         self.sampling = Sampling(options, self.spool, self.problems)
 
-    def recording(self, traced: Sequence[Recording]) -> Recording:
-        recording = merge([self.sampling.read(self.start_ns, self.end_ns), *traced])
+    def recording(self, traced: Mapping[Backend, Recording]) -> Recording:
+        recording = merge([self.sampling.read(self.start_ns, self.end_ns), *traced.values()])
         recording.start_ns, recording.end_ns = self.start_ns, self.end_ns
         recording.host = _host()
         for backend in self.backends:
             with self.problems.as_loss():
                 backend.complete(recording, self.options, self.spool)
         self.problems.add_to(recording, self.sampling.devices)
+        recording.notes += [
+            f"Query mode reads counters only around Level Zero kernels, so {backend.title} "
+            "launches have times only. Use --mode stream for their counters."
+            for backend, part in traced.items()
+            if self.options.mode == "query"
+            and not backend.reads_queries
+            and row_count(part.launches)
+        ]
         if not self.backends:
             absences = dict.fromkeys(str(backend.absence()) for backend in all_backends())
             recording.notes.append("Nothing was measured.\n" + "\n".join(absences))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from ..backends.base import Backend
+from ..backends.base import Backend, chosen_devices
 from ..errors import OptionError
 from ..options import Options
 from ..recording.merge import merge
@@ -21,10 +21,11 @@ class Sampling:
         self._samplers: list[Sampler] = []
         self._streaming: list[Sampler] = []
         self._notes: list[str] = []
+        self._joules: dict[str, float] = {}
 
     def prepare(self, backends: Sequence[Backend]) -> None:
         """Returns at once, so that the processes start while the caller does something else."""
-        for backend in backends:
+        for backend in backends if self._options.mode != "query" else ():
             with self._problems.as_obstacle(backend):
                 variables = backend.sampler_environment(self._options)
                 if variables is not None:
@@ -54,12 +55,15 @@ class Sampling:
             with self._problems.as_loss():
                 reply = sampler.ask("stop", until_ns=until_ns)
                 self._notes += reply["notes"]
+                self._joules |= reply["joules"]
                 for failure in reply["failures"]:
                     self._problems.add_loss(failure)
                     sampler.close()
 
     def read(self, start_ns: int, end_ns: int) -> Recording:
-        parts = [Recording(devices=self._numbered_devices(), notes=self._notes)]
+        parts = [
+            Recording(devices=self._numbered_devices(), notes=self._notes, joules=self._joules)
+        ]
         with self._problems.as_loss():
             parts.append(read_streams(self._spool, start_ns, end_ns))
         return merge(parts)
@@ -80,17 +84,7 @@ class Sampling:
         return merge([Recording(devices=devices) for devices in self.devices.values()]).devices
 
     def _chosen_uuids(self) -> set[str]:
-        devices, wanted = self._numbered_devices(), self._options.device_id
-        chosen = {device.uuid for device in devices if wanted is None or _is_named(device, wanted)}
         # Where a sampler failed, the device may be one that it would have found.
-        is_certain = devices and len(self.devices) == len(self._samplers)
-        if not chosen and wanted != "cpu" and is_certain:
-            known = ", ".join(f"{device.id} ({device.name})" for device in devices)
-            origin = "" if self._options.device is not None else ", which PTI_DEVICE_ID names"
-            raise OptionError(f"There is no device {wanted}{origin}. Choose from: {known}.")
-        return chosen
-
-
-def _is_named(device: Device, wanted: str) -> bool:
-    """A GPU's id stands for all of its tiles, and a GPU without tiles is its own tile 0."""
-    return wanted in (device.id, device.id.partition(".")[0], f"{device.id}.0")
+        is_complete = len(self.devices) == len(self._samplers)
+        chosen = chosen_devices(self._numbered_devices(), self._options, is_complete)
+        return {device.uuid for device in chosen}

@@ -12,7 +12,7 @@ enum { GPU_ONLY = 1, TRACER_DESC = 1, UNINITIALIZED = 0x78000001 };
 #define WAIT_AT_EXIT_NS 10000000000
 
 struct tap_log level_zero_log = TAP_CLOSED_LOG;
-static void *tracer;
+static void *tracer, *newest_tracer;
 
 void *level_zero_function(const char *name)
 {
@@ -28,8 +28,40 @@ void level_zero_observe(const char *functions, enum moment moment, level_zero_ca
         snprintf(name, sizeof name, "zelTracer%sRegisterCallback", function);
         int (*add)(void *, enum moment, level_zero_callback *) = level_zero_function(name);
         if (add) /* an older loader lacks the newer functions */
-            add(tracer, moment, callback);
+            add(newest_tracer, moment, callback);
     }
+}
+
+static void *create_tracer(void)
+{
+    struct {
+        int stype;
+        void *next, *user_data;
+    } description = {TRACER_DESC, NULL, &tracer};
+    int (*create)(void *, void **) = level_zero_function("zelTracerCreate");
+    return create && !create(&description, &newest_tracer) ? newest_tracer : NULL;
+}
+
+static int set_enabled(void *chosen, bool is_enabled)
+{
+    return ((int (*)(void *, uint8_t))level_zero_function("zelTracerSetEnabled"))(chosen, is_enabled);
+}
+
+void *level_zero_new_tracer(void (*observe)(void))
+{
+    if (!create_tracer())
+        return NULL;
+    observe();
+    return set_enabled(newest_tracer, true) ? NULL : newest_tracer;
+}
+
+void level_zero_end_tracer(void **ended)
+{
+    if (!*ended)
+        return;
+    set_enabled(*ended, false);
+    ((int (*)(void *))level_zero_function("zelTracerDestroy"))(*ended);
+    *ended = NULL;
 }
 
 static LEVEL_ZERO_CALLBACK(save_after_wait)
@@ -43,13 +75,7 @@ static const char *start(const struct tap_level_zero_settings *settings, bool ma
     const char *problem = pti_load(settings);
     if (problem)
         return problem;
-    struct {
-        int stype;
-        void *next, *user_data;
-    } description = {TRACER_DESC, NULL, &tracer};
-    int (*create)(void *, void **) = level_zero_function("zelTracerCreate");
-    int (*set_enabled)(void *, uint8_t) = level_zero_function("zelTracerSetEnabled");
-    if (!create || !set_enabled || create(&description, &tracer))
+    if (!(tracer = create_tracer()))
         return "the loader has no tracing layer";
     queues_observe();
     if (settings->catches_code)
@@ -60,7 +86,8 @@ static const char *start(const struct tap_level_zero_settings *settings, bool ma
                            "CommandListDestroy CommandQueueDestroy ContextDestroy",
                            AFTER, save_after_wait);
     /* Callbacks run in the order of enabling, and ours must follow PTI's. */
-    return pti_start(settings) ?: set_enabled(tracer, true) ? "the tracing layer refused" : NULL;
+    problem = pti_start(settings) ?: set_enabled(tracer, true) ? "the tracing layer refused" : NULL;
+    return problem ?: settings->queries.device_count ? queries_start(settings) : NULL;
 }
 
 TAP_EXPORT const char *tap_level_zero_load(const struct tap_level_zero_settings *settings)
@@ -87,11 +114,8 @@ TAP_EXPORT void tap_level_zero_stop(void)
     if (!tap_log_is_ours(&level_zero_log))
         return;
     pti_stop();
-    if (tracer) {
-        ((int (*)(void *, uint8_t))level_zero_function("zelTracerSetEnabled"))(tracer, false);
-        ((int (*)(void *))level_zero_function("zelTracerDestroy"))(tracer);
-        tracer = NULL;
-    }
+    level_zero_end_tracer(&tracer);
+    queries_stop();
     tap_log_close(&level_zero_log);
 }
 

@@ -4,6 +4,7 @@
 
 #include "tap.h"
 
+#include "level_zero_query.h"
 #include "level_zero_settings.h"
 
 /* level_zero.c */
@@ -16,6 +17,9 @@ enum moment { BEFORE, AFTER };
 typedef LEVEL_ZERO_CALLBACK(level_zero_callback); /* `arguments` points to each one in turn */
 /* Has `callback` run at each of the space-separated functions, named without "ze". */
 void level_zero_observe(const char *functions, enum moment moment, level_zero_callback *callback);
+/* An enabled tracer with the callbacks that `observe` adds, one per function and moment; or NULL. */
+void *level_zero_new_tracer(void (*observe)(void));
+void level_zero_end_tracer(void **ended); /* waits for the calls that it is in */
 
 /* pti.c. Functions that return text return NULL, or what went wrong. */
 const char *pti_load(const struct tap_level_zero_settings *settings);
@@ -31,6 +35,10 @@ bool queues_are_idle(uint64_t timeout_ns);
 
 /* level_zero_code.c */
 void code_observe(void);
+
+/* level_zero_queries.c */
+const char *queries_start(const struct tap_level_zero_settings *settings);
+void queries_stop(void);
 
 #define LAUNCH_FUNCTIONS                                                                           \
     "CommandListAppendLaunchKernel CommandListAppendLaunchCooperativeKernel "                      \

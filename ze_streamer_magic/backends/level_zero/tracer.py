@@ -21,12 +21,14 @@ from .devices import Gpu, find_gpus
 from .drift import remove_drift
 from .pti_files import Pti, find_pti
 from .pti_records import API_CALL_LAYOUT, LAUNCH_LAYOUTS
+from .queries import Queries
 from .tracer_cdef import ffi
 
 SOURCE = "level_zero"
 _GET_PTI = "Run: pip install --upgrade intel-pti"
 _FIRST_COMPLETE_PTI = (0, 16)
 _loaded_pti: list[Pti | None] = []  # empty until the tap has loaded one
+_program_queries: dict[Path, Queries | None] = {}  # by spool
 
 
 class LevelZeroTracer:
@@ -35,6 +37,7 @@ class LevelZeroTracer:
         self._tap = _open_tap()
         self._gpus = _gpus()  # first, because PTI aborts the process if it finds no driver
         self._settings = _settings(options, spool)
+        self._queries = _add_queries(self._settings, options)
         if not _loaded_pti:
             pti = _add_libraries(self._settings, spool)
             _check(self._tap.tap_level_zero_load(self._settings))
@@ -52,17 +55,20 @@ class LevelZeroTracer:
         self._tap.tap_level_zero_stop()
 
     def read(self) -> Recording:
-        return _recording(self._spool, self._gpus, self.pti, self._start_ns)
+        recording = _recording(self._spool, self._gpus, self.pti, self._start_ns)
+        return self._queries.added_to(recording, self._spool) if self._queries else recording
 
 
 def prepare_program(options: Options, spool: Path) -> None:
     settings = _settings(options, spool)
+    _program_queries[spool] = _add_queries(settings, options)
     _add_libraries(settings, spool)
     tap.leave_program_settings(ffi, settings, spool, SOURCE)
 
 
 def read_program(spool: Path) -> Recording:
-    return _recording(spool, [], find_pti(), 0)
+    recording, queries = _recording(spool, [], find_pti(), 0), _program_queries.pop(spool, None)
+    return queries.added_to(recording, spool) if queries else recording
 
 
 @cache
@@ -79,6 +85,10 @@ def _settings(options: Options, spool: Path) -> Any:
     settings.layouts = as_c_layouts([*LAUNCH_LAYOUTS, *[API_CALL_LAYOUT] * options.api])
     settings.catches_code = options.mode == "stalls"
     return settings
+
+
+def _add_queries(settings: Any, options: Options) -> Queries | None:
+    return Queries(_gpus(), options, settings.queries) if options.mode == "query" else None
 
 
 def _add_libraries(settings: Any, spool: Path) -> Pti | None:
