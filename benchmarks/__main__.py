@@ -1,4 +1,4 @@
-"""Runs every benchmark that needs no real GPU, or those named: `python -m benchmarks [NAME ...]`."""
+"""Runs the benchmarks that need no real GPU, or those named: `python -m benchmarks [NAME ...]`."""
 
 import subprocess
 import sys

@@ -1,4 +1,4 @@
-"""Memory and accuracy of a long cell, in real time on the simulated GPU: [SECONDS], by default 600."""
+"""Memory and accuracy of a long cell on the simulated GPU. An argument gives its seconds."""
 
 import json
 import os

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import fields
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -116,7 +117,7 @@ class Measurement:
             self._live_line = LiveLine(collector.recent_windows)
             watchers.insert(0, self._live_line)
         try:
-            collector.start()
+            collector.start(meanwhile=lambda: import_module(".analysis", __package__))
             self._collector = collector
         except OptionError:
             raise

@@ -48,8 +48,10 @@ def main(arguments: argparse.Namespace) -> int:
     profile = Profile(recording)
     if not options.quiet:
         try:
+            from ..views.document import Remarks, text_lines
+
             heading = [f"Rank {rank}"] if ranks > 1 else []
-            notes = [f"Note: {note}" for note in profile.notes]
+            notes = text_lines(Remarks("note", profile.notes))
             _tell("\n".join([*heading, profile.to_text(options.top), *notes]))
         except Exception as error:  # the recording and the program's status must survive it
             _tell(f"gpumetrics: {describe(error)}")

@@ -32,13 +32,18 @@ class Collector:
         self._interruptions = Interruptions()
         self._guard = TorchGuard(self._make_way_for_torch)
 
-    def start(self) -> None:
-        """Raises only `OptionError`, or an interrupt, and then leaves nothing running."""
+    def start(self, meanwhile: Callable[[], object] = bool) -> None:
+        """Raises only `OptionError`, or an interrupt, and then leaves nothing running.
+
+        `meanwhile` is called while the sampler processes start.
+        """
         with ExitStack() as undo:
             with self._interrupts_held():
                 undo.callback(self._close)
                 self._run = self._new_run()
                 if self._run:
+                    self._run.sampling.prepare(self._run.backends)
+                    meanwhile()
                     self._start(self._run)
             if self.interrupted:
                 raise KeyboardInterrupt
@@ -88,7 +93,6 @@ class Collector:
             return None
 
     def _start(self, run: Run) -> None:
-        run.sampling.prepare(run.backends)
         for backend in run.backends:
             if backend.excludes_torch_profiler and is_torch_profiling():
                 run.problems.add_obstacle(
