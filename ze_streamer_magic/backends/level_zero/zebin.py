@@ -15,7 +15,7 @@ from ...tap.log import readable
 MAGIC = b"\x7fELF"
 _CODE_PREFIX = ".text."
 _RELOCATION = np.dtype([("offset", "<u8"), ("type", "<u4"), ("symbol", "<u4"), ("addend", "<u8")])
-_RELOCATED_TYPES = {1: np.dtype("<u8"), 2: np.dtype("<u4")}
+_RELOCATED_TYPES: dict[int, np.dtype[Any]] = {1: np.dtype("<u8"), 2: np.dtype("<u4")}
 
 
 class Module:
