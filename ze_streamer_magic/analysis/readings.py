@@ -249,7 +249,8 @@ def _host_waits(recording: Recording, kernels: DataFrame, work: DeviceWork) -> I
     cited: list[str] = []
     for _ in range(min(_GAPS_CITED, int(np.count_nonzero(gaps)))):
         row = gaps.argmax()
-        at = duration(free_from[row] - (recording.start_ns if stated else origin))
+        elapsed = free_from[row] - (recording.start_ns if stated else origin)
+        at = duration(elapsed) if elapsed else "the start"
         label = kernels.index[work.group_rows[work.launches.group[row]]]
         cited.append(f"{duration(gaps[row])} at {at}" + f" (before `{label}`)" * (not cited))
         gaps[row] = 0

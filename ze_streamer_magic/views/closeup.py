@@ -110,8 +110,10 @@ def _add_launches(chart: Chart, top: float, time: TimeAxis, launches: KernelLaun
     show_y_axis(axes, f"{{x:,.12g}} {unit}")
     steps = launch_steps(launches.start, launches.duration, time.span, _BINS)
     edges = time.position(steps.edges_ns)
-    fill_steps(axes, edges, 0, steps.high / size, palette.BEFORE, label="longest")
-    fill_steps(axes, edges, 0, steps.low / size, palette.TIME, label="shortest")
+    # Each NaN would start another polygon, which matplotlib builds in Python.
+    high, low = np.nan_to_num([steps.high, steps.low]) / size
+    fill_steps(axes, edges, 0, high, palette.BEFORE, label="longest")
+    fill_steps(axes, edges, 0, low, palette.TIME, label="shortest")
     key = [("duration of a launch", palette.TIME)]
     if (steps.high > steps.low).any():
         trace_steps(axes, edges, steps.mean / size, palette.ACTIVE, label="mean")
@@ -122,20 +124,20 @@ def _add_launches(chart: Chart, top: float, time: TimeAxis, launches: KernelLaun
         ]
     chart.key(_LEFT_PX, top - 12, key)
 
-    left = _LEFT_PX + _WIDTH_PX + _GAP_PX
-    chart.write(left, top - 12, "spread")
-    _draw_spread(chart.panel(left, top, _SPREAD_PX, _PANEL_PX, "spread"), launches, ceiling)
+    chart.write(_LEFT_PX + _WIDTH_PX + _GAP_PX, top - 12, "spread")
+    _draw_spread(axes, launches, ceiling)
 
 
 def _draw_spread(axes: Axes, launches: KernelLaunches, ceiling: float) -> None:
-    """A histogram on its side, in which a single outlier still shows."""
+    """A histogram on its side, to the right of `axes`, in which a single outlier still shows."""
     bins = (launches.duration * (_SPREAD_BINS / ceiling)).astype(np.intp)
     counts = np.bincount(bins, minlength=_SPREAD_BINS)
     lengths = np.where(counts, np.maximum(counts / counts.max(), 0.025), 0)
-    axes.set(xlim=(0, 1), ylim=(0, _SPREAD_BINS))
-    axes.spines["left"].set_visible(True)
-    edges = np.arange(_SPREAD_BINS + 1)
-    fill_steps(axes, edges, 0, lengths, palette.TIME, orientation="horizontal", label="spread")
+    # Axes of its own would cost more to make than the histogram does.
+    style = {"transform": axes.transAxes, "clip_on": False, "orientation": "horizontal"}
+    base = 1 + _GAP_PX / _WIDTH_PX
+    tips = base + lengths * _SPREAD_PX / _WIDTH_PX
+    fill_steps(axes, np.linspace(0, 1, _SPREAD_BINS + 1), base, tips, palette.TIME, **style)
 
 
 def launch_blocks(

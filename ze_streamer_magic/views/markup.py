@@ -116,9 +116,10 @@ def _table(grid: Grid) -> str:
 
 def _placement(column: Column, more_style: str = "") -> str:
     side = "right" if column.kind == "number" else "left"
+    wrapping = "normal;min-width:128px;line-height:1.2" if column.kind == "words" else "nowrap"
     return (
         f'align="{side}" style="text-align:{side};padding:4px 6px;border:none;'
-        f'white-space:nowrap{more_style}"'
+        f'white-space:{wrapping}{more_style}"'
     )
 
 
