@@ -1,9 +1,8 @@
 """What a profiled cell and a profiled program share: a spool, sampling, and the final merge."""
 
 import hashlib
-import shutil
-import tempfile
 from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
 
 from ..backends import all_backends, present_backends
@@ -13,6 +12,7 @@ from ..recording.merge import merge
 from ..recording.model import Recording, row_count
 from .problems import Problems
 from .sampling import Sampling
+from .scratch import PrivateFolder
 
 # Set for a program under `gpumetrics run`, where it tells the tap where to write.
 SPOOL_VARIABLE = "GPUMETRICS_SPOOL"
@@ -25,7 +25,8 @@ class Run:
         self.start_ns = self.end_ns = 0
         self.backends = present_backends()
         self.problems = Problems()
-        self.spool = Path(tempfile.mkdtemp(prefix="gpumetrics-"))  # only its owner may enter
+        self._folder = PrivateFolder()
+        self.spool = self._folder.path
         self.sampling = Sampling(options, self.spool, self.problems)
 
     def recording(self, traced: Mapping[Backend, Recording]) -> Recording:
@@ -44,18 +45,17 @@ class Run:
             and not backend.reads_queries
             and row_count(part.launches)
         ]
-        if not self.backends:
-            absences = dict.fromkeys(str(backend.absence()) for backend in all_backends())
+        has_gpu = any(each.sampler_environment(Options()) is not None for each in self.backends)
+        if not has_gpu and not recording.devices:
+            absences = dict.fromkeys(filter(None, (each.absence() for each in all_backends())))
             recording.notes.append("Nothing was measured.\n" + "\n".join(absences))
         recording.setup_ns = self.start_ns - self._created_ns
         recording.drain_ns = now_ns() - self.end_ns
         return recording
 
     def close(self) -> None:
-        try:
+        with closing(self._folder):
             self.sampling.stop()
-        finally:
-            shutil.rmtree(self.spool, ignore_errors=True)
 
 
 def _host() -> str:
