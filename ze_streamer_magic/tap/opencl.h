@@ -84,7 +84,7 @@ struct queue {
     word handle;
     struct device device;
     bool is_profiling, is_in_order;
-    word shadow, ended_event; /* see opencl_shadow.c */
+    word shadow, token; /* see opencl_shadow.c */
     /* Private to opencl_queues.c. */
     struct queue *next;
     unsigned session, users;

@@ -1,37 +1,26 @@
 /* Catches each kernel's code and address at its first launch on an Intel GPU. */
 #include "opencl.h"
 
-#include <search.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-enum { CL_KERNEL_BINARY_GPU_ADDRESS_INTEL = 0x10010 }; /* in no Khronos header */
+/* In no Khronos header. */
+enum { CL_KERNEL_BINARY_PROGRAM_INTEL = 0x407D, CL_KERNEL_BINARY_GPU_ADDRESS_INTEL = 0x10010 };
 
-static void *seen;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static void *loads;
 
-/* Not by handle: clients make a new one for each launch, and addresses are used again. */
-static bool is_new(uint64_t address, const char *name)
+static bool is_new(const struct device *device, word kernel, const char *name, uint64_t address)
 {
-    char *key;
-    if (asprintf(&key, "%llx %s", (unsigned long long)address, name) < 0)
-        return false;
-    pthread_mutex_lock(&lock);
-    char **found = tsearch(key, &seen, (int (*)(const void *, const void *))strcmp);
-    bool was_added = found && *found == key;
-    pthread_mutex_unlock(&lock);
-    if (!was_added)
-        free(key);
-    return was_added;
+    size_t size = 0;
+    void *code = opencl_get_whole(device->runtime, clGetKernelInfo_SLOT, kernel,
+                                  CL_KERNEL_BINARY_PROGRAM_INTEL, &size);
+    bool answer = tap_is_new_load(&loads, device->handle, name, address, code, code ? size : 0);
+    free(code);
+    return answer;
 }
 
 void opencl_forget_code(void)
 {
-    pthread_mutex_lock(&lock);
-    tdestroy(seen, free);
-    seen = NULL;
-    pthread_mutex_unlock(&lock);
+    tap_forget_loads(&loads);
 }
 
 void opencl_catch_code(const struct device *device, word kernel, const char *name)
@@ -40,7 +29,7 @@ void opencl_catch_code(const struct device *device, word kernel, const char *nam
     uint64_t address = 0;
     word program = 0;
     if (!OPENCL_GET(runtime, clGetKernelInfo, kernel, CL_KERNEL_BINARY_GPU_ADDRESS_INTEL, address) ||
-        !is_new(address, name) ||
+        !is_new(device, kernel, name, address) ||
         !OPENCL_GET(runtime, clGetKernelInfo, kernel, CL_KERNEL_PROGRAM, program))
         return;
     /* Each of the three lists has a word for each of the program's devices. */

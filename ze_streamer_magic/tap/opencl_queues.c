@@ -48,8 +48,8 @@ static void destroy(struct queue *queue)
             OPENCL_CALL(runtime, clReleaseCommandQueue, queue->shadow);
         OPENCL_CALL(runtime, clReleaseCommandQueue, queue->handle);
     }
-    if (queue->ended_event)
-        OPENCL_CALL(runtime, clReleaseEvent, queue->ended_event);
+    if (queue->token)
+        OPENCL_CALL(runtime, clReleaseMemObject, queue->token);
     for (struct launch *launch = queue->pending.first, *next; launch; launch = next) {
         next = launch->next;
         discard(queue, launch);

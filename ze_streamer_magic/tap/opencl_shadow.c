@@ -2,8 +2,8 @@
  *
  * Each runs on a profiling twin, the shadow, between two markers on the real queue. The first
  * waits for what the launch would have waited for. The second stands in for the launch, and is
- * the event that the caller gets. Unlike barriers, markers leave an out-of-order queue as free as
- * it was.
+ * the event that the caller gets. Barriers in their place would serialise an out-of-order queue,
+ * and could deadlock it.
  */
 #include "opencl.h"
 
@@ -16,12 +16,8 @@ void opencl_add_shadow(struct queue *queue)
     word context = 0;
     if (!OPENCL_GET(runtime, clGetCommandQueueInfo, queue->handle, CL_QUEUE_CONTEXT, context))
         return;
-    if (!queue->is_in_order) {
-        /* With an empty wait list, the first marker would wait for every earlier command. */
-        if (!(queue->ended_event = OPENCL_CALL(runtime, clCreateUserEvent, context)))
-            return;
-        OPENCL_CALL(runtime, clSetUserEventStatus, queue->ended_event, CL_COMPLETE);
-    }
+    if (!queue->is_in_order && !(queue->token = OPENCL_CALL(runtime, clCreateBuffer, context, 0, 1)))
+        return;
     size_t size = 0;
     void *properties = opencl_get_whole(runtime, clGetCommandQueueInfo_SLOT, queue->handle,
                                         CL_QUEUE_PROPERTIES_ARRAY, &size);
@@ -33,10 +29,16 @@ void opencl_add_shadow(struct queue *queue)
     free(properties);
 }
 
+/* Out of order, PoCL's markers wait for every earlier command, and those of Intel's CPU runtime
+ * overtake barriers. Moving a byte to where it is already behaves as a marker should. */
 static int32_t mark(const struct queue *queue, const word *after, word *event)
 {
-    return OPENCL_CALL(queue->device.runtime, clEnqueueMarkerWithWaitList, queue->handle,
-                       *after != 0, *after ? (word)after : 0, (word)event);
+    const struct runtime *runtime = queue->device.runtime;
+    if (queue->is_in_order)
+        return OPENCL_CALL(runtime, clEnqueueMarkerWithWaitList, queue->handle, after != NULL,
+                           (word)after, (word)event);
+    return OPENCL_CALL(runtime, clEnqueueMigrateMemObjects, queue->handle, 1, (word)&queue->token, 0,
+                       after != NULL, (word)after, (word)event);
 }
 
 bool opencl_launch_in_shadow(const struct queue *queue, enum opencl_slot slot,
@@ -50,7 +52,7 @@ bool opencl_launch_in_shadow(const struct queue *queue, enum opencl_slot slot,
     if (!queue->shadow || !count != !callers_waits)
         return false;
     word *waits = malloc((count + 1ull) * sizeof *waits);
-    if (!waits || mark(queue, &queue->ended_event, &waits[count])) {
+    if (!waits || mark(queue, NULL, &waits[count])) {
         free(waits);
         return false;
     }
