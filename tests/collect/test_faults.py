@@ -277,3 +277,24 @@ def test_a_module_of_the_users_does_not_reach_the_sampler(gpu, tmp_path):
     )
 
     assert_whole(profile)
+
+
+def test_the_next_run_removes_only_the_folder_of_a_killed_one(gpu, tmp_path):
+    """Query mode has no sampler process, which would have tidied up."""
+    device, variables = gpu(), {"TMPDIR": str(tmp_path)}
+    (tmp_path / "gpumetrics-results").mkdir()
+    enter = (
+        "import os, ze_streamer_magic\nwith ze_streamer_magic.profile(mode='query', quiet=True):"
+    )
+    device.python(f"{enter} os.kill(os.getpid(), 9)", env=variables)
+    assert len(list(tmp_path.glob("gpumetrics-*"))) == 2
+
+    inner = f"subprocess.run([sys.executable, '-c', {enter + ' pass'!r}], check=True)"
+    outcome = device.python(
+        f"import glob, subprocess, sys\n{enter} {inner}; print(len(glob.glob('gpumetrics-*')))",
+        env=variables,
+        cwd=tmp_path,
+    )
+
+    assert outcome.stdout == "2\n", outcome.stderr
+    assert [path.name for path in tmp_path.glob("gpumetrics-*")] == ["gpumetrics-results"]
