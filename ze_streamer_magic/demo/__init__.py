@@ -9,14 +9,14 @@ kernels.check()
 from pathlib import Path
 
 from ..errors import GpuMetricsError
-from . import opencl
+from . import cuda, opencl
 from .kernels import ExampleKernels, NoDevice, WrongResult
 
 __all__ = ["RECORDING", "ExampleKernels", "NoDevice", "WrongResult", "example_kernels"]
 
 RECORDING = Path(__file__).with_name("cpu.gpumetrics")  # a real run, for where nothing can run
 # In order of preference. Each takes `cpu`, and raises `GpuMetricsError` if it has no device.
-_INTERFACES = (opencl.example_kernels,)
+_INTERFACES = (cuda.example_kernels, opencl.example_kernels)
 
 
 def example_kernels(*, cpu: bool = False) -> ExampleKernels:

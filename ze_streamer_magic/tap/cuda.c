@@ -92,11 +92,9 @@ static int start(const struct tap_cuda_settings *settings, bool cuda_is_starting
     }
     pthread_mutex_lock(&lock);
     is_tracing = true;
-    if (settings->samples_stalls && !getenv("PROBE_LATE"))
-        cuda_stalls_start(cuda_is_starting);
-    cuda_report("tracing", cuda_activity_start(settings));
-    if (settings->samples_stalls && getenv("PROBE_LATE"))
-        cuda_stalls_start(cuda_is_starting);
+    /* In the other order, CUPTI refuses to trace. */
+    if (!cuda_report("tracing", cuda_activity_start(settings)) && settings->log2_stall_cycles)
+        cuda_stalls_start(settings->log2_stall_cycles, cuda_is_starting);
     start_saving();
     pthread_mutex_unlock(&lock);
     return 0;

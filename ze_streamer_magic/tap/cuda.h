@@ -23,7 +23,7 @@ bool cuda_activity_save_finished(void); /* true if that was everything */
 void cuda_activity_stop(void);
 
 /* cuda_stalls.c */
-void cuda_stalls_start(bool cuda_is_starting);
+void cuda_stalls_start(uint8_t log2_cycles, bool cuda_is_starting);
 void cuda_stalls_save(void);
 void cuda_stalls_stop(void);
 

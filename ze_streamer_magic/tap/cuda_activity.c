@@ -17,7 +17,7 @@ static struct tap_layout layouts[TAP_COUNT(((struct tap_cuda_settings *)0)->layo
 static struct buffer *lent, *spare; /* spare ones save the launching thread its page faults */
 static int spare_count;
 static pthread_mutex_t buffers_lock = PTHREAD_MUTEX_INITIALIZER;
-static bool is_ours, traces_calls, traces_all_calls;
+static bool is_ours, traces_calls;
 static uint32_t usual_thread_ids;
 
 static const char *function_name(uint32_t vendor_kind, uint32_t id)
@@ -139,20 +139,18 @@ static bool has_lent_buffers(void)
     return has_any;
 }
 
-/* The calls that launch work are always traced: nothing else says when and where it was asked for. */
-static int switch_calls(uint32_t vendor_kind, bool on)
+/* Those that do are always traced: nothing else says when, and on which thread, it was asked for.
+ * CUPTI 13.0 delivers nothing for functions that are turned on singly, so the rest are turned off. */
+static void skip_calls_that_launch_nothing(uint32_t vendor_kind)
 {
-    if (traces_all_calls)
-        return on ? CUPTI(cuptiActivityEnable, vendor_kind)
-                  : CUPTI(cuptiActivityDisable, vendor_kind);
-    int (*enable)(uint32_t, uint8_t) = cupti_function(
-        vendor_kind == DRIVER_CALL ? "cuptiActivityEnableDriverApi" : "cuptiActivityEnableRuntimeApi");
+    int (*enable)(uint32_t, uint8_t) =
+        cupti_function(vendor_kind == DRIVER_CALL ? "cuptiActivityEnableDriverApi"
+                                                  : "cuptiActivityEnableRuntimeApi");
     for (uint32_t id = 1; id < FUNCTIONS; id++) {
         const char *name = function_name(vendor_kind, id);
-        if (name && (strstr(name, "Launch") || strstr(name, "Memcpy") || strstr(name, "Memset")))
-            enable(id, on);
+        if (name && !strstr(name, "Launch") && !strstr(name, "Memcpy") && !strstr(name, "Memset"))
+            enable(id, false);
     }
-    return 0;
 }
 
 int cuda_activity_start(const struct tap_cuda_settings *settings)
@@ -163,13 +161,14 @@ int cuda_activity_start(const struct tap_cuda_settings *settings)
         return status;
     memcpy(layouts, settings->layouts, sizeof layouts);
     is_ours = traces_calls = true;
-    traces_all_calls = settings->traces_all_calls;
     CUPTI(cuptiGetThreadIdType, &usual_thread_ids);
     status = CUPTI(cuptiSetThreadIdType, SYSTEM_THREAD_IDS)
                  ?: CUPTI(cuptiActivityRegisterTimestampCallback, tap_now_ns);
-    for (const struct tap_layout *layout = layouts; !status && layout->vendor_kind; layout++)
-        status = layout->kind == TAP_API_CALL ? switch_calls(layout->vendor_kind, true)
-                                              : CUPTI(cuptiActivityEnable, layout->vendor_kind);
+    for (const struct tap_layout *layout = layouts; !status && layout->vendor_kind; layout++) {
+        status = CUPTI(cuptiActivityEnable, layout->vendor_kind);
+        if (layout->kind == TAP_API_CALL && !settings->traces_all_calls)
+            skip_calls_that_launch_nothing(layout->vendor_kind);
+    }
     return status;
 }
 
@@ -177,7 +176,7 @@ void cuda_activity_end_calls(void)
 {
     for (const struct tap_layout *layout = layouts; traces_calls && layout->vendor_kind; layout++)
         if (layout->kind == TAP_API_CALL)
-            switch_calls(layout->vendor_kind, false);
+            CUPTI(cuptiActivityDisable, layout->vendor_kind);
     traces_calls = false;
 }
 

@@ -77,6 +77,6 @@ typedef struct {
     const char *pCubin;
 } CUpti_ModuleResourceData;
 
-/* A record of this kind is `bytes` samples in the function `name` of the cubin whose checksum is
- * `queue`, at the offset `start_ns`. `thread` is the reason's name. */
+/* A record of this kind is `bytes` samples at the offset `start_ns` of the function `name`, which
+ * is symbol `correlation` of the cubin whose checksum is `queue`. `thread` is the reason's name. */
 enum { TAP_CUDA_STALL = 100 };

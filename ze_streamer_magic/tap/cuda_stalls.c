@@ -9,8 +9,8 @@
 
 enum { CONTEXTS = 64, PCS = 4096, REASONS = 128, REASON_BYTES = 128 };
 enum { RESOURCES = 3, CONTEXT_CREATED = 1, CONTEXT_ENDING = 2, MODULE_PROFILED = 8 };
-enum { PERIOD = 1, STALL_REASONS, SCRATCH_BYTES, HARDWARE_BYTES, MODE, START_STOP, BUFFER = 8 };
-enum { CONTINUOUS = 1, LOG2_CYCLES = 12 };
+enum { PERIOD = 1, STALL_REASONS = 2, MODE = 5, START_STOP = 6, BUFFER = 8 };
+enum { CONTINUOUS = 1 };
 
 struct samples {
     CUpti_PCSamplingData data;
@@ -29,6 +29,7 @@ static pthread_mutex_t samplings_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t modules_lock = PTHREAD_MUTEX_INITIALIZER;
 static void *subscriber, *logged_modules;
 static uint64_t rows;
+static uint8_t period;
 
 static void prepare(struct samples *samples)
 {
@@ -64,9 +65,9 @@ static int configure(struct sampling *sampling)
     prepare(&sampling->configured);
     prepare(&sampling->fetched);
     CUpti_PCSamplingConfigurationInfo attributes[] = {
-        {PERIOD, 0, {LOG2_CYCLES}},
+        {PERIOD, 0, {period}},
         {STALL_REASONS, 0, {chosen, (uintptr_t)indices}},
-        {MODE, 0, {getenv("PROBE_SERIAL") ? 2 : CONTINUOUS}},
+        {MODE, 0, {CONTINUOUS}},
         {START_STOP, 0, {true}},
         {BUFFER, 0, {(uintptr_t)&sampling->configured.data}},
     };
@@ -86,6 +87,7 @@ static void log_samples(const struct sampling *sampling, CUpti_PCSamplingData *d
                 .kind = TAP_CUDA_STALL,
                 .name = function,
                 .queue = pc->cubinCrc,
+                .correlation = pc->functionIndex,
                 .start_ns = pc->pcOffset,
                 .thread = sampling->reason_names[reason.pcSamplingStallReasonIndex % REASONS],
                 .bytes = reason.samples};
@@ -196,10 +198,11 @@ static void begin_on_existing_contexts(void)
         begin(context);
 }
 
-void cuda_stalls_start(bool cuda_is_starting)
+void cuda_stalls_start(uint8_t log2_cycles, bool cuda_is_starting)
 {
     static const uint32_t events[] = {CONTEXT_CREATED, CONTEXT_ENDING, MODULE_PROFILED};
     rows = 0;
+    period = log2_cycles;
     if (cuda_report("subscriber", CUPTI(cuptiSubscribe, &subscriber, on_resource, NULL)))
         subscriber = NULL;
     for (size_t i = 0; subscriber && i < TAP_COUNT(events); i++)

@@ -41,7 +41,7 @@ def cupti() -> Any:
     except OSError as error:
         raise GpuMetricsError(f"Cannot load CUPTI: {error}\n{causes.GET_EXTRA}") from None
     if not OLDEST_VERSION <= (found := version(library)) <= NEWEST_VERSION:
-        raise GpuMetricsError(causes.unknown_version(found, OLDEST_VERSION, NEWEST_VERSION))
+        raise GpuMetricsError(causes.unknown_version(found))
     return library
 
 

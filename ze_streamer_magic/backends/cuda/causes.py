@@ -1,5 +1,7 @@
 """Words CUPTI's error codes as causes, each with its fix."""
 
+from .records import NEWEST_VERSION, OLDEST_VERSION
+
 GET_EXTRA = "Run: pip install 'ze_streamer_magic[cuda]'"
 NO_CUPTI = f"Cannot profile the NVIDIA GPU: its CUPTI library is missing.\n{GET_EXTRA}"
 NO_DRIVER = (
@@ -45,15 +47,47 @@ _CAUSES = {
     46: f"this CUPTI does not know the chip.\n{GET_EXTRA} --upgrade",
 }
 
+LOSSES = {
+    "dropped": "CUPTI had no memory for {:,} records, so launches are missing.",
+    "displaced": (
+        "Kernels were traced only until another profiler started, because CUPTI serves one at a "
+        "time. Give each a run of its own."
+    ),
+    "stall-limit": "Stall sampling stopped at its limit, so later kernels have none.",
+}
+_TRACING_PROBLEMS = LOSSES | {
+    "library": f"Cannot trace CUDA kernels: CUPTI cannot be loaded.\n{GET_EXTRA}",
+    "stalls-lost": (
+        "Some stall samples were lost, because they came faster than CUPTI read them. "
+        "A longer --period avoids that."
+    ),
+    "subscriber": (
+        "Stalls are shown by offset alone, and only if the GPU was in use before: CUPTI hands "
+        "kernel code to one client, and another, such as torch.profiler, has kept that place.\n"
+        "Restart Python, and use --mode stalls first"
+    ),
+}
+
 
 def cause_of(result: int, function: str = "CUPTI") -> str:
     """The rest of a sentence that begins "Cannot …: "."""
     return _CAUSES.get(result, f"{function} failed with error {result}.\nRun: gpumetrics doctor")
 
 
-def unknown_version(version: int, oldest: int, newest: int) -> str:
-    known = f"this release reads those of CUPTI {release_of(oldest)} to {release_of(newest)}"
-    if version < oldest:
+def tracing_problem(what: str, number: int) -> str:
+    """The tap's short words for a failure, as a message."""
+    if what == "version":
+        return unknown_version(number)
+    if what in ("tracing", "stalls"):
+        failed = "trace CUDA kernels" if what == "tracing" else "sample stalls on the NVIDIA GPU"
+        return f"Cannot {failed}: {cause_of(number)}"
+    return _TRACING_PROBLEMS[what].format(number)
+
+
+def unknown_version(version: int) -> str:
+    oldest, newest = release_of(OLDEST_VERSION), release_of(NEWEST_VERSION)
+    known = f"this release reads those of CUPTI {oldest} to {newest}"
+    if version < OLDEST_VERSION:
         fix = "Upgrade the framework or toolkit that brought it to one for CUDA 12.6 or later."
     else:
         fix = "Run: pip install --upgrade ze_streamer_magic"

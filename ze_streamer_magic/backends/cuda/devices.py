@@ -18,7 +18,7 @@ class Gpu:
     def attribute(self, name: str) -> int:
         value = ffi.new("int *")
         attribute = constant(f"CU_DEVICE_ATTRIBUTE_{name}")
-        _check(driver().cuDeviceGetAttribute(value, attribute, self.ordinal))
+        check(driver().cuDeviceGetAttribute(value, attribute, self.ordinal))
         return value[0]
 
 
@@ -28,7 +28,7 @@ def nvidia_device(uuid: bytes, name: str = "NVIDIA GPU", device_id: str = "") ->
 
 def start_driver() -> None:
     """Never in the user's process: it would fix their choice of devices, and break their forks."""
-    _check(driver().cuInit(0))
+    check(driver().cuInit(0))
 
 
 def started_gpus() -> list[Gpu]:
@@ -40,25 +40,26 @@ def started_gpus() -> list[Gpu]:
 
 def context_waits() -> list[Callable[[], object]]:
     """Every framework works in the devices' primary contexts."""
-    torch_cuda = sys.modules.get("torch.cuda")
-    if torch_cuda and torch_cuda.is_initialized() and _has_current_context():
-        if torch_cuda.is_current_stream_capturing():
-            return []  # a wait would spoil the graph
+    if _is_torch_capturing():
+        return []  # a wait would spoil the graph
     return [partial(_synchronize, gpu.ordinal) for gpu in started_gpus() if _is_in_use(gpu.ordinal)]
 
 
 def _gpu(ordinal: int) -> Gpu:
     name, uuid = ffi.new("char[256]"), ffi.new("uint8_t[16]")
-    _check(driver().cuDeviceGetName(name, len(name), ordinal))
-    _check(driver().cuDeviceGetUuid_v2(uuid, ordinal))
+    check(driver().cuDeviceGetName(name, len(name), ordinal))
+    check(driver().cuDeviceGetUuid_v2(uuid, ordinal))
     text = ffi.string(name).decode(errors="replace")
     return Gpu(nvidia_device(bytes(uuid), text, str(ordinal)), ordinal)
 
 
-def _has_current_context() -> bool:
-    context = ffi.new("void **")
+def _is_torch_capturing() -> bool:
+    """Without a current context, asking torch would create one."""
+    torch_cuda, context = sys.modules.get("torch.cuda"), ffi.new("void **")
     driver().cuCtxGetCurrent(context)
-    return bool(context[0])
+    if not (context[0] and torch_cuda and torch_cuda.is_initialized()):
+        return False
+    return bool(torch_cuda.is_current_stream_capturing())
 
 
 def _is_in_use(ordinal: int) -> bool:
@@ -70,14 +71,14 @@ def _is_in_use(ordinal: int) -> bool:
 def _synchronize(ordinal: int) -> None:
     """On a thread of ours, so the user's current context stays as it is."""
     context = ffi.new("void **")
-    _check(driver().cuDevicePrimaryCtxRetain(context, ordinal))
+    check(driver().cuDevicePrimaryCtxRetain(context, ordinal))
     driver().cuCtxSetCurrent(context[0])
     driver().cuCtxSynchronize()
     driver().cuCtxSetCurrent(ffi.NULL)
     driver().cuDevicePrimaryCtxRelease_v2(ordinal)
 
 
-def _check(result: int) -> None:
+def check(result: int) -> None:
     if result:
         name = ffi.new("char **")
         text = result if driver().cuGetErrorName(result, name) else ffi.string(name[0]).decode()

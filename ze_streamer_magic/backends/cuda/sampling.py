@@ -15,8 +15,9 @@ from .devices import Gpu
 
 GROUP = "ComputeBasic"
 # A larger buffer outlasts a longer pause of this process, but each cell waits for its allocation.
-_BUFFERED_NS, _SAMPLE_BYTES, _LEAST_BUFFER_BYTES = 250_000_000, 10_000, 4 * 2**20
+_BUFFERED_NS, _SAMPLE_BYTES, _LEAST_BUFFER_BYTES = 250_000_000, 10_000, 12 * 2**20
 _SPARE_SLOTS = 64
+_LONGEST_PERIODS = 16  # a window stretches when the clock that times it slows
 _OVERFLOW = 8
 _CLOCK_STEP_NS = 10_000  # CUPTI corrects its clock now and then, which is no loss
 _BUSY_PATIENCE_S = 0.3  # another notebook's cell may just have ended
@@ -50,7 +51,7 @@ class WindowStream:
         start, end = self._edges(samples)
         counts = self._counters.evaluate(self._image, samples)
         # The first sample of a start begins long before it, and so does the first after a loss.
-        is_sound = (end > start) & (end - start < 2 * self.period_ns)
+        is_sound = (end > start) & (end - start < _LONGEST_PERIODS * self.period_ns)
         is_sound[0] &= self._has_decoded
         self._has_decoded = True
         start, end, counts = start[is_sound], end[is_sound], take(counts, is_sound)
@@ -146,11 +147,12 @@ class WindowStream:
         """CUPTI discards what does not fit, but takes time over each slot of a new image."""
         earlier_ns, self._decoded_ns = self._decoded_ns, now_ns()
         due = (self._decoded_ns - earlier_ns) // self.period_ns
-        needed = 2 * min(due, self._buffer_bytes // _SAMPLE_BYTES) + _SPARE_SLOTS
+        most = self._buffer_bytes // _SAMPLE_BYTES * 3 // 2
+        needed = min(due * 3 // 2 + _SPARE_SLOTS, most)
         if self._slots - self._used_slots >= needed:
             return
-        if not needed <= self._slots // 2 or not self._slots:
-            self._slots = 2 * needed
+        if self._slots < most:
+            self._slots = min(2 * max(self._slots, needed), most)
             names = self._counters.c_names
             size = self._call(
                 "cuptiPmSamplingGetCounterDataSize",

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ...errors import GpuMetricsError, OptionError
 from ...options import Options
-from ...recording.model import Device, Metric
+from ...recording.model import Device, Metric, Table
+from ..base import CounterStream
 from .binding import CuptiError, call, cupti, ffi
 from .counters import CounterSet
 from .devices import Gpu, start_driver, started_gpus
@@ -30,7 +31,7 @@ class CudaCounters:
         with _explained(device):
             return {GROUP: _counters(_chip(self._gpus[device])).metrics}
 
-    def open(self, device: Device, options: Options, spool: Path) -> WindowStream:
+    def open(self, device: Device, options: Options, spool: Path) -> CounterStream:
         if (options.group or GROUP).lower() != GROUP.lower():
             raise OptionError(
                 f"{device.name} has no metric group {options.group!r}. "
@@ -38,6 +39,8 @@ class CudaCounters:
             )
         if earlier := self._streams.pop(device, None):
             earlier.wait_until_released()
+        if options.mode == "stalls":
+            return _NoWindows()
         # One thread decodes for all devices.
         default_ns = min(DEFAULT_PERIOD_NS * len(self.devices), _LONGEST_DEFAULT_NS)
         period_ns = options.period_ns or default_ns
@@ -52,6 +55,20 @@ class CudaCounters:
             )
         self._streams[device] = stream
         return stream
+
+
+class _NoWindows:
+    """Leaves the hardware to the stall sampling in the user's process."""
+
+    def __init__(self) -> None:
+        self.group, self.period_ns = GROUP, 0
+        self.metrics: list[Metric] = []
+
+    def read(self) -> Table:
+        return {}
+
+    def close(self) -> list[str]:
+        return []
 
 
 @contextmanager

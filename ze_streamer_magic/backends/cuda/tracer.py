@@ -1,5 +1,6 @@
 """Traces CUDA launches with CUPTI's activity API, whose callbacks are in the tap."""
 
+import math
 import os
 import re
 import tempfile
@@ -14,7 +15,7 @@ from ... import tap
 from ...errors import GpuMetricsError
 from ...options import Options
 from ...recording.merge import merge
-from ...recording.model import KERNEL, UNKNOWN, Device, Recording
+from ...recording.model import KERNEL, UNKNOWN, Device, Recording, row_count
 from ...tap.layouts import as_c_layouts
 from ...tap.log import read_logs
 from . import causes
@@ -26,7 +27,7 @@ from .tracer_cdef import ffi
 
 SOURCE = "cuda"
 _INJECTION_VARIABLE = "CUDA_INJECTION64_PATH"
-_LOSSES = ("dropped", "displaced")
+_STALL_PERIOD_NS, _CYCLES_PER_NS = 10_000, 1.7
 _FUNCTION = re.compile(r"(cu(?:da)?[A-Z]\w+?)(?:_pt[sd][sz])?(?:_v\d+)*(?:_pt[sd][sz])?")
 
 
@@ -70,8 +71,12 @@ def read_recording(options: Options, spool: Path) -> Recording:
         _add_origins(part)
         _finish_calls(part, keep=options.api)
         problems = [text.partition(" ")[::2] for text in dict.fromkeys(log.problems())]
-        part.notes += [_explain(*problem) for problem in problems]
-        part.partial |= any(what in _LOSSES for what, _ in problems)
+        part.notes += [causes.tracing_problem(what, int(number)) for what, number in problems]
+        part.partial |= any(what in causes.LOSSES for what, _ in problems)
+        if options.mode == "stalls" and row_count(part.launches):
+            from .stalls import add_stalls
+
+            add_stalls(part, log)
         parts.append(part)
     return merge([*parts, Recording()])
 
@@ -108,7 +113,9 @@ def _settings(options: Options, spool: Path) -> Any:
     settings.oldest_version, settings.newest_version = OLDEST_VERSION, NEWEST_VERSION
     settings.layouts = as_c_layouts([*LAUNCH_LAYOUTS.values(), *CALL_LAYOUTS.values()])
     settings.traces_all_calls = options.api
-    settings.samples_stalls = options.mode == "stalls"
+    if options.mode == "stalls":
+        cycles = (options.period_ns or _STALL_PERIOD_NS) * _CYCLES_PER_NS
+        settings.log2_stall_cycles = round(math.log2(cycles))
     return settings
 
 
@@ -136,19 +143,3 @@ def _finish_calls(recording: Recording, keep: bool) -> None:
         for index in np.unique(recording.api_calls["name"]):
             if match := _FUNCTION.fullmatch(recording.names[index]):
                 recording.names[index] = match[1]
-
-
-def _explain(what: str, detail: str) -> str:
-    """The tap's short words for a failure, as a message."""
-    if what == "library":
-        return f"Cannot trace CUDA kernels: CUPTI cannot be loaded.\n{causes.GET_EXTRA}"
-    if what == "version":
-        return causes.unknown_version(int(detail), OLDEST_VERSION, NEWEST_VERSION)
-    if what == "dropped":
-        return f"CUPTI had no memory for {int(detail):,} records, so launches are missing."
-    if what == "displaced":
-        return (
-            "Kernels were traced only until another profiler started, because CUPTI serves one at "
-            "a time. Give each a run of its own."
-        )
-    return f"Cannot trace CUDA kernels: {what} {causes.cause_of(int(detail))}"
