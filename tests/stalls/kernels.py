@@ -91,6 +91,17 @@ class Kernel:
         raw.call("zeModuleDestroy", self.module)
 
 
+def address_of(kernel):
+    """Of a pyopencl kernel, which refuses to pass on a vendor's own query."""
+    get_info = ctypes.cast(kernel.int_ptr, ctypes.POINTER(ctypes.POINTER(c_void_p)))[0][39]
+    signature = ctypes.CFUNCTYPE(
+        ctypes.c_int, c_void_p, ctypes.c_uint, c_size_t, c_void_p, c_void_p
+    )
+    address = c_uint64()
+    assert not signature(get_info)(kernel.int_ptr, 0x10010, 8, byref(address), None)
+    return address.value
+
+
 def hot_spots(listing):
     """Each sampled offset and reason, with its share of the kernel's samples."""
     frame = listing.frame.set_index("offset")

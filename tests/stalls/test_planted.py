@@ -11,7 +11,7 @@ from ze_streamer_magic import load
 
 pytestmark = pytest.mark.simulator
 IMPORTS = """
-        from tests.stalls.kernels import SOURCE, Kernel, plant
+        from tests.stalls.kernels import SOURCE, Kernel, address_of, plant
 """
 PATTERNS = """
         PATTERNS = [
@@ -27,7 +27,8 @@ OPENCL = """
         queue = cl.CommandQueue(context)
         memory = cl.Buffer(context, 1, 2**16)
         def run(kernel):
-            kernel(queue, (2048,), (32,), memory)
+            kernel.set_arg(0, memory)
+            cl.enqueue_nd_range_kernel(queue, kernel, (2048,), (32,))
             queue.finish()
 """
 
@@ -164,6 +165,41 @@ def test_an_address_that_is_used_again_has_two_owners(gpu, tmp_path):
     assert_planted(profile.assembly("waves"), truth.iloc[0])
     assert_planted(profile.assembly("waves", build=1), truth.iloc[2])
     assert_planted(profile.assembly("other"), truth.iloc[3])
+
+
+def test_pyopencl_builds_of_one_name_at_one_address_stay_apart(gpu):
+    device = gpu("bmg", kernels="64:3000:40:50,0:5:40:50")
+    code = """
+        sources = [SOURCE.replace("sin", function) for function in ("sin", "cos", "sin")]
+        binaries = [cl.Program(context, s).build(cache_dir=False).binaries for s in sources]
+        load = lambda binary: cl.Kernel(cl.Program(context, [device], binary).build(), "waves")
+        filler = cl.Program(context, SOURCE).build(cache_dir=False).all_kernels()[1]
+        run(filler)
+        address = None
+        with profile(mode="stalls"):
+            for pattern, binary in zip([*PATTERNS[:2], PATTERNS[0]], binaries):
+                for _ in range(50):
+                    kernel = None
+                    kernel = load(binary)
+                    if address_of(kernel) == (address := address or address_of(kernel)):
+                        break
+                plant(**pattern)
+                run(kernel)
+                del kernel
+                for _ in range(300):  # until the tracer lets go of that launch, and so of its code
+                    cl.enqueue_nd_range_kernel(queue, filler, (32,), (32,))
+                    queue.finish()
+                time.sleep(0.5)
+    """
+    (profile,) = profiles(device, IMPORTS + PATTERNS + OPENCL + code)
+    truth = device.truth().query("groups == 64").iloc[1:]
+    twice, once = (profile.assembly("waves", build) for build in range(2))
+
+    assert truth["entry"].nunique() == 1
+    assert "math.sin" in str(twice) and "math.cos" in str(once)
+    assert twice.frame["samples"].sum() == pytest.approx(2 * once.frame["samples"].sum(), rel=0.01)
+    assert_planted(twice, truth.iloc[0])
+    assert_planted(once, truth.iloc[1])
 
 
 def test_each_cell_has_only_its_own_samples_and_every_way_to_launch_is_caught(gpu):

@@ -12,11 +12,6 @@ enum { KERNEL_HANDLE = 11, MOST_DRIVERS = 16 };
 
 typedef int getter(void *handle, size_t *size, void *contents);
 
-/* Code that was logged, and that nothing has replaced since. */
-struct load {
-    uint64_t start, end, checksum;
-};
-
 static void *seen_handles, *loads;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* A driver or a loader may lack any of these. */
@@ -30,36 +25,10 @@ static int compare_handles(const void *left, const void *right)
     return (left > right) - (left < right);
 }
 
-/* Loads that overlap count as equal. */
-static int compare_loads(const void *left, const void *right)
-{
-    const struct load *one = left, *other = right;
-    return (one->start >= other->end) - (one->end <= other->start);
-}
-
 static bool is_new_handle(void *handle)
 {
     return handle && !tfind(handle, &seen_handles, compare_handles) &&
            tsearch(handle, &seen_handles, compare_handles);
-}
-
-/* Some programs make a new handle for every launch of the same code. */
-static bool is_new_load(uint32_t name, uint64_t address, const uint8_t *code, size_t size)
-{
-    struct load load = {address, address + (size ?: 1), name};
-    for (size_t at = 0; at < size; at++)
-        load.checksum = (load.checksum ^ code[at]) * 0x100000001b3ull;
-    for (struct load **found; (found = tfind(&load, &loads, compare_loads));) {
-        struct load *old = *found;
-        if (!memcmp(old, &load, sizeof load))
-            return false;
-        tdelete(old, &loads, compare_loads);
-        free(old);
-    }
-    struct load *kept = malloc(sizeof load);
-    if (kept && !tsearch(memcpy(kept, &load, sizeof load), &loads, compare_loads))
-        free(kept);
-    return true;
 }
 
 /* Ends with a zero byte, which `size` does not count. NULL, with a size of 0, on any failure. */
@@ -102,7 +71,7 @@ static void catch_kernel(void *kernel)
     size_t size;
     char *name = fetch(get_name, kernel, &size);
     void *code = fetch(get_code, drivers_kernel, &size);
-    if (name && is_new_load(tap_log_name(&level_zero_log, name), address, code, size))
+    if (name && tap_is_new_load(&loads, 0, name, address, code, size))
         tap_log_code(&level_zero_log, name, address, code, size);
     free(name);
     free(code);
@@ -161,8 +130,8 @@ void code_observe(void)
 {
     /* Between cells, handles are destroyed and used again unseen. */
     tdestroy(seen_handles, keep);
-    tdestroy(loads, free);
-    seen_handles = loads = NULL;
+    seen_handles = NULL;
+    tap_forget_loads(&loads);
     get_name = level_zero_function("zeKernelGetName");
     get_elf = level_zero_function("zeModuleGetNativeBinary");
     translate = level_zero_function("zelLoaderTranslateHandle");

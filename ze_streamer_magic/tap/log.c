@@ -110,7 +110,7 @@ void tap_log_close(struct tap_log *log)
 }
 
 /* Eight bytes at a time, since C++ kernel names run to kilobytes. */
-static uint32_t hash_of(const char *text, size_t length)
+uint32_t tap_hash(const char *text, size_t length)
 {
     uint64_t hash = length;
     for (size_t at = 0; at < length; at += 8) {
@@ -157,7 +157,7 @@ uint32_t tap_log_name(struct tap_log *log, const char *text)
     if (!text || !enter(log))
         return 0;
     size_t length = strlen(text);
-    uint32_t hash = hash_of(text, length);
+    uint32_t hash = tap_hash(text, length);
     struct tap_name *name =
         make_room_for_name(log) ? slot_for(log->names, log->name_capacity, text, hash) : NULL;
     if (name && !name->text && (name->text = strdup(text))) {

@@ -31,6 +31,7 @@ struct tap_log {
 #define TAP_CLOSED_LOG {.lock = PTHREAD_MUTEX_INITIALIZER}
 
 uint64_t tap_now_ns(void);
+uint32_t tap_hash(const char *text, size_t length);
 int tap_log_open(struct tap_log *log, const struct tap_log_settings *settings,
                  const char *source); /* 0 or an errno */
 bool tap_log_is_ours(const struct tap_log *log);
@@ -45,6 +46,11 @@ void tap_log_code(struct tap_log *log, const char *name, uint64_t address, const
 /* False if no layout is for this kind of record. */
 bool tap_convert(struct tap_log *log, const struct tap_layout *layouts, const void *vendor_record,
                  struct tap_record *record);
+
+/* loads.c. `loads` starts as NULL, and `space` tells one device's addresses from another's. */
+bool tap_is_new_load(void **loads, uint64_t space, const char *name, uint64_t address,
+                     const void *code, size_t size);
+void tap_forget_loads(void **loads);
 
 /* program.c: for `gpumetrics run`. */
 

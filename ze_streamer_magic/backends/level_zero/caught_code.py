@@ -12,7 +12,7 @@ from ...tap.log import CODE, Log, read_logs
 from . import zebin
 
 FOREVER_NS = 2**63 - 1
-_SOURCES = ("level_zero", "opencl")
+_CATCHES_AFTER_LAUNCH = {"level_zero": False, "opencl": True}
 _LARGEST_KERNEL = 2**20  # assumed only where the driver does not give the code
 
 
@@ -33,23 +33,32 @@ class Load:
 def read_loads(spool: Path) -> list[Load]:
     modules: dict[bytes, zebin.Module] = {}
     loads = []
-    for source in _SOURCES:
+    for source, is_late in _CATCHES_AFTER_LAUNCH.items():
         for log in read_logs(spool, source):
-            own = list(_loads(log, modules))
+            own = list(_loads(log, _times(log, is_late), modules))
             _measure(own)
             # Each device has its own addresses, and the log does not say whose these are.
             devices = log.records["device"][log.records["kind"] == KERNEL]
             if (devices == devices[:1]).all():
-                _mark_replaced(own)
+                _mark_replaced([load for load in own if load.address])
             loads += own
     return loads
 
 
-def _loads(log: Log, modules: dict[bytes, zebin.Module]) -> Iterator[Load]:
+def _times(log: Log, is_late: bool) -> list[int]:
+    """For each piece of code, a moment before its first launch."""
+    records = log.records
+    times = records["start_ns"][records["kind"] == CODE]
+    if is_late:
+        calls = np.sort(np.append(records["call_ns"][records["kind"] == KERNEL], 0))
+        times = calls[np.searchsorted(calls, times, "right") - 1]
+    return times.tolist()
+
+
+def _loads(log: Log, times: list[int], modules: dict[bytes, zebin.Module]) -> Iterator[Load]:
     """A record holds a kernel's own code, or its module, or only a module that later ones use."""
     records = log.records
     threads = np.unique(records["thread"][(records["kind"] == KERNEL) & (records["thread"] > 0)])
-    times = records["start_ns"][records["kind"] == CODE].tolist()
     earlier: list[zebin.Module] = []
     for (name, address, code), caught_ns in zip(log.code(), times, strict=True):
         if code.startswith(zebin.MAGIC):
