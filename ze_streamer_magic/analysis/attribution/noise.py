@@ -22,7 +22,10 @@ _ASSUMED = np.array(
 _TIMING = 3
 _ROUNDS = 5
 _ASSUMED_ROWS = 6.0  # the weight of an assumption, in rows
-_OUTLIER = 3.5  # in standard deviations
+_OUTLIER = 3.0  # in standard deviations
+# The most that a squared residual counts, in variances, so that outliers cannot hide by raising
+# them. It is more for one class, whose rate may really jump between launches.
+_MOST_FOR_ALL, _MOST_FOR_CLASS = 9.0, 13.0
 _LEAK = 1.5  # in standard deviations of the launches' times
 _TRUST = 0.95  # in links; at 1, the fit would rely on this model being exact
 _QUIETEST = 0.01  # in points
@@ -124,10 +127,12 @@ def learn_noise(equations: Equations, observed: Observed, offset_variance: float
         rates = fit.solve(targets, noise.rates)
         residual = observed.mixed - equations.predicted(rates)
         free = freedom(equations, variance * inflation, fit.precision)
-        square = np.minimum((residual**2).mean(1), 2 * _OUTLIER**2 * variance)
+        square = np.minimum((residual**2).mean(1), _MOST_FOR_CLASS * variance)
 
         by_row = np.stack([*map(equations.by_row, features), equations.row_ns**2])
-        sources = _fit_sources(by_row / variance, square / variance, free)
+        sources = _fit_sources(
+            by_row / variance, np.minimum(square / variance, _MOST_FOR_ALL), free
+        )
         sources[_TIMING] += offset_variance
         share = of_pieces / variance[pieces.row]
         expected = sources @ by_row + _QUIETEST**2 * by_row[-1]
