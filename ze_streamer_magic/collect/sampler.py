@@ -127,7 +127,10 @@ def close_samplers() -> None:
 def child_environment() -> dict[str, str]:
     """For a Python process that imports what this one would, but no file of the user's."""
     folders = [Path(entry).resolve() for entry in sys.path]
-    users = {Path().resolve(), Path(sys.argv[0]).resolve().parent} - {_PACKAGE_ROOT}
+    # A kernel's launcher lies among the installed packages, and is no script of the user's.
+    named = {Path(entry).resolve() for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep)}
+    script = {Path(sys.argv[0]).resolve().parent} - named
+    users = {Path().resolve(), *script} - {_PACKAGE_ROOT}
     path = os.pathsep.join(str(folder) for folder in folders if folder not in users)
     # With Sysman's old switch on, the call that starts it is refused.
     return {**os.environ, "PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1", "ZES_ENABLE_SYSMAN": "0"}
