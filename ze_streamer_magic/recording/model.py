@@ -89,6 +89,7 @@ class Stream:
     group: str = ""
     period_ns: int = 0  # what the driver delivered, which is not what was asked for
     per_launch: bool = False  # query mode: each window has exactly the times of one launch
+    shares_clock: bool = False  # one library stamped windows and launches: no offset lies between
 
 
 @dataclass

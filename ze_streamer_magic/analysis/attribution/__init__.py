@@ -25,7 +25,7 @@ def attribute(stream: Stream, launches: Launches) -> Attribution:
     launches = _lasting(launches)[1]
     merged = Attribution()
     for windows, columns in _complete_parts(stream):
-        part = _attribute(windows, columns, launches, stream.per_launch)
+        part = _attribute(windows, columns, launches, stream.per_launch or stream.shares_clock)
         if merged.groups:
             merged.groups = part.groups | merged.groups
             merged.unattributed = merged.unattributed and part.unattributed | merged.unattributed
