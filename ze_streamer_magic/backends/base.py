@@ -140,6 +140,9 @@ class Backend:
         """Blocking calls that make frameworks hand the driver any work that they hold back."""
         return []
 
+    def trace_origins(self) -> None:
+        """A region has begun, so from now on launches need `call_ns` and `thread`. Any thread."""
+
     def prepare_program(self, options: Options, spool: Path) -> Mapping[str, str]:
         """Readies the preloaded tap to trace a program, and returns variables to set for it."""
         return {}

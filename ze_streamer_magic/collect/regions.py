@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from ..backends import all_backends
 from ..backends.base import now_ns
 from ..errors import GpuMetricsError
 from ..recording.model import Recording
@@ -92,6 +93,7 @@ class RegionLog:
         self._spans = array("q")
         self._lock = threading.RLock()  # a finaliser may enter a region at any moment
         self._unhook: Callable[[], None] | None = None
+        self._has_origins = False
 
     def start(self) -> None:
         global _log
@@ -111,6 +113,10 @@ class RegionLog:
         path = f"{outer[-1].path}/{entered.name}" if outer else entered.name
         _entries.set((*outer, _Entry(entered, path, thread, self)))
         with self._lock:
+            if not self._has_origins:
+                self._has_origins = True
+                for backend in all_backends():
+                    backend.trace_origins()
             if not self._unhook and _log is self and _current_task() not in (None, self._main_task):
                 self._follow_tasks()
             self._switch(thread, _entries.get())

@@ -105,6 +105,15 @@ TAP_EXPORT int tap_cuda_start(const struct tap_cuda_settings *settings)
     return start(settings, false);
 }
 
+TAP_EXPORT void tap_cuda_trace_origins(void)
+{
+    if (!tap_log_is_ours(&cuda_log))
+        return;
+    pthread_mutex_lock(&lock);
+    cuda_report("tracing", cuda_activity_begin_calls());
+    pthread_mutex_unlock(&lock);
+}
+
 TAP_EXPORT int tap_cuda_is_idle(void)
 {
     if (!tap_log_is_ours(&cuda_log))

@@ -17,7 +17,7 @@ static struct tap_layout layouts[TAP_COUNT(((struct tap_cuda_settings *)0)->layo
 static struct buffer *lent, *spare; /* spare ones save the launching thread its page faults */
 static int spare_count;
 static pthread_mutex_t buffers_lock = PTHREAD_MUTEX_INITIALIZER;
-static bool is_ours, traces_calls;
+static bool is_ours, traces_calls, traces_all_calls;
 static uint32_t usual_thread_ids;
 
 static const char *function_name(uint32_t vendor_kind, uint32_t id)
@@ -139,8 +139,7 @@ static bool has_lent_buffers(void)
     return has_any;
 }
 
-/* Those that do are always traced: nothing else says when, and on which thread, it was asked for.
- * CUPTI 13.0 delivers nothing for functions that are turned on singly, so the rest are turned off. */
+/* CUPTI 13.0 delivers nothing for functions that are turned on singly. */
 static void skip_calls_that_launch_nothing(uint32_t vendor_kind)
 {
     int (*enable)(uint32_t, uint8_t) =
@@ -153,6 +152,21 @@ static void skip_calls_that_launch_nothing(uint32_t vendor_kind)
     }
 }
 
+/* Turns the records of API calls, or those of launches, on or off. Returns the first failure. */
+static int switch_kinds(bool of_calls, bool on)
+{
+    int (*function)(uint32_t) = cupti_function(on ? "cuptiActivityEnable" : "cuptiActivityDisable");
+    int first_status = 0;
+    for (const struct tap_layout *layout = layouts; layout->vendor_kind; layout++)
+        if ((layout->kind == TAP_API_CALL) == of_calls) {
+            int status = function(layout->vendor_kind);
+            first_status = first_status ?: status;
+            if (on && of_calls && !traces_all_calls)
+                skip_calls_that_launch_nothing(layout->vendor_kind);
+        }
+    return first_status;
+}
+
 int cuda_activity_start(const struct tap_cuda_settings *settings)
 {
     /* Another client may have set its own callbacks since the last cell. */
@@ -160,23 +174,33 @@ int cuda_activity_start(const struct tap_cuda_settings *settings)
     if (status)
         return status;
     memcpy(layouts, settings->layouts, sizeof layouts);
-    is_ours = traces_calls = true;
+    is_ours = true;
+    traces_all_calls = settings->traces_all_calls;
     CUPTI(cuptiGetThreadIdType, &usual_thread_ids);
-    status = CUPTI(cuptiSetThreadIdType, SYSTEM_THREAD_IDS)
-                 ?: CUPTI(cuptiActivityRegisterTimestampCallback, tap_now_ns);
-    for (const struct tap_layout *layout = layouts; !status && layout->vendor_kind; layout++) {
-        status = CUPTI(cuptiActivityEnable, layout->vendor_kind);
-        if (layout->kind == TAP_API_CALL && !settings->traces_all_calls)
-            skip_calls_that_launch_nothing(layout->vendor_kind);
-    }
-    return status;
+    return CUPTI(cuptiSetThreadIdType, SYSTEM_THREAD_IDS)
+               ?: CUPTI(cuptiActivityRegisterTimestampCallback, tap_now_ns)
+               ?: switch_kinds(false, true)
+               ?: settings->traces_origins ? cuda_activity_begin_calls() : 0;
+}
+
+void cuda_activity_renew(void)
+{
+    switch_kinds(false, false);
+    cuda_report("tracing", switch_kinds(false, true));
+}
+
+int cuda_activity_begin_calls(void)
+{
+    if (!is_ours || traces_calls)
+        return 0;
+    traces_calls = true;
+    return switch_kinds(true, true);
 }
 
 void cuda_activity_end_calls(void)
 {
-    for (const struct tap_layout *layout = layouts; traces_calls && layout->vendor_kind; layout++)
-        if (layout->kind == TAP_API_CALL)
-            CUPTI(cuptiActivityDisable, layout->vendor_kind);
+    if (traces_calls)
+        switch_kinds(true, false);
     traces_calls = false;
 }
 
@@ -199,9 +223,7 @@ void cuda_activity_stop(void)
         return;
     is_ours = false;
     cuda_activity_end_calls();
-    for (const struct tap_layout *layout = layouts; layout->vendor_kind; layout++)
-        if (layout->kind != TAP_API_CALL)
-            CUPTI(cuptiActivityDisable, layout->vendor_kind);
+    switch_kinds(false, false);
     CUPTI(cuptiActivityFlushAll, FORCED);
     size_t dropped = 0;
     CUPTI(cuptiActivityGetNumDroppedRecords, NULL, 0, &dropped);

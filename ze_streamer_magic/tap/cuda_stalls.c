@@ -131,9 +131,10 @@ static void begin(void *context)
         if (!status &&
             (status = configure(sampling) ?: CUPTI(cuptiPCSamplingStart, PARAMS(Start, sampling))))
             CUPTI(cuptiPCSamplingDisable, PARAMS(Disable, sampling));
-        if (cuda_report("stalls", status))
+        if (cuda_report("stalls", status)) {
             free(sampling);
-        else
+            cuda_activity_renew(); /* a failed start takes the tracing of kernels with it */
+        } else
             *place = sampling;
     }
     pthread_mutex_unlock(&samplings_lock);

@@ -4,6 +4,7 @@ Methods import what they need, because the bindings exist only where the package
 """
 
 import os
+import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from ...options import Options
 from ...recording.model import Recording
 from ..base import Backend, CounterSource, Finding, Sensors, Tracer
 
+UNIT = "SM"
 _DEVICE_NODES = ("/dev/nvidiactl", "/proc/driver/nvidia/version", "/usr/lib/wsl/lib/libcuda.so.1")
 _CHOICE_OF_DEVICES = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER")
 
@@ -50,6 +52,10 @@ class Cuda(Backend):
 
         return context_waits()
 
+    def trace_origins(self) -> None:
+        if tracer := sys.modules.get(f"{__name__}.tracer"):
+            tracer.trace_origins()
+
     def prepare_program(self, options: Options, spool: Path) -> Mapping[str, str]:
         from .tracer import prepare_program
 
@@ -59,6 +65,12 @@ class Cuda(Backend):
         from .tracer import read_recording
 
         return read_recording(options, spool)
+
+    def complete(self, recording: Recording, options: Options, spool: Path) -> None:
+        # Launches that OpenCL traced on the same GPU have another clock.
+        if any(path.stat().st_size for path in spool.glob(f"{self.name}-*.records")):
+            for stream in recording.streams:
+                stream.shares_clock |= recording.devices[stream.device].unit == UNIT
 
     def tracing_findings(self) -> list[Finding]:
         from .tracer import try_tracing

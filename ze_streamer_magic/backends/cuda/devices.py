@@ -7,6 +7,7 @@ from functools import partial
 
 from ...errors import GpuMetricsError
 from ...recording.model import Device
+from . import UNIT
 from .binding import constant, driver, ffi
 
 
@@ -23,7 +24,7 @@ class Gpu:
 
 
 def nvidia_device(uuid: bytes, name: str = "NVIDIA GPU", device_id: str = "") -> Device:
-    return Device(device_id, name, uuid.hex(), unit="SM", matrix_unit="tensor")
+    return Device(device_id, name, uuid.hex(), unit=UNIT, matrix_unit="tensor")
 
 
 def start_driver() -> None:

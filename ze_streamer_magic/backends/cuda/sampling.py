@@ -35,14 +35,10 @@ class WindowStream:
         self._warp_slots = gpu.attribute("MAX_THREADS_PER_MULTIPROCESSOR") // _WARP_THREADS
         self._buffer_bytes = max(_BUFFERED_NS // period_ns * _SAMPLE_BYTES, _LEAST_BUFFER_BYTES)
         self._last_end_ns = self._lost_ns = 0
+        self._has_decoded = False
+        self._image: Any = None
         self._release: threading.Thread | None = None
-        deadline = time.monotonic() + _BUSY_PATIENCE_S
-        while True:
-            try:
-                return self._start()
-            except CuptiError as error:
-                if error.result != HARDWARE_BUSY or time.monotonic() > deadline:
-                    raise
+        self._start_once_free()
 
     def read(self) -> Table:
         samples = self._decode()
@@ -79,6 +75,15 @@ class WindowStream:
     def wait_until_released(self) -> None:
         if self._release:
             self._release.join()
+
+    def _start_once_free(self) -> None:
+        deadline = time.monotonic() + _BUSY_PATIENCE_S
+        while True:
+            try:
+                return self._start()
+            except CuptiError as error:
+                if error.result != HARDWARE_BUSY or time.monotonic() > deadline:
+                    raise
 
     def _start(self) -> None:
         self._sampler = call(

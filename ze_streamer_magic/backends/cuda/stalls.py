@@ -2,6 +2,7 @@
 
 import io
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 from elftools.elf.elffile import ELFFile
@@ -57,7 +58,7 @@ def _kernels(
     offsets, owners = samples["start_ns"], np.arange(len(symbols))
     if cubin:
         elf = ELFFile(io.BytesIO(cubin))
-        table = next(elf.iter_sections("SHT_SYMTAB"))
+        table: Any = next(elf.iter_sections("SHT_SYMTAB"))
         entries = [table.get_symbol(index) for index in symbols.tolist()]
         # A subroutine has a symbol of its own, but lies in its kernel's section.
         owners = np.array([entry["st_shndx"] for entry in entries])

@@ -51,6 +51,11 @@ class CudaTracer:
         return read_recording(self._options, self._spool)
 
 
+def trace_origins() -> None:
+    with suppress(GpuMetricsError):
+        _open_tap().tap_cuda_trace_origins()
+
+
 def prepare_program(options: Options, spool: Path) -> dict[str, str]:
     if os.environ.get(_INJECTION_VARIABLE):
         raise GpuMetricsError(
@@ -113,6 +118,8 @@ def _settings(options: Options, spool: Path) -> Any:
     settings.oldest_version, settings.newest_version = OLDEST_VERSION, NEWEST_VERSION
     settings.layouts = as_c_layouts([*LAUNCH_LAYOUTS.values(), *CALL_LAYOUTS.values()])
     settings.traces_all_calls = options.api
+    # Otherwise they wait for the first region, since they add a microsecond to each launch.
+    settings.traces_origins = options.api or options.lines or options.mode == "stalls"
     if options.mode == "stalls":
         cycles = (options.period_ns or _STALL_PERIOD_NS) * _CYCLES_PER_NS
         settings.log2_stall_cycles = round(math.log2(cycles))
