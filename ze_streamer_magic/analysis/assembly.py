@@ -49,8 +49,8 @@ def assembly(analysis: Analysis, kernel: str, build: int = 0) -> Assembly:
     """`kernel` is a label or a full name. Its builds count from the most sampled."""
     if not analysis.recording.code:
         raise GpuMetricsError(
-            "This profile holds no kernel code. Profile with --mode stalls, or "
-            'profile(mode="stalls"). If you did, its notes say what went wrong.'
+            "This profile holds no kernel code. That takes an Intel or NVIDIA GPU, and "
+            '--mode stalls or profile(mode="stalls"). If you had both, see its notes.'
         )
     rows = _rows_named(analysis.kernels, kernel)
     label, name = str(rows.index[0]), rows["name"].iloc[0]
