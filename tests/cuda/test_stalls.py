@@ -1,0 +1,45 @@
+"""`--mode stalls` on a real NVIDIA GPU."""
+
+import pytest
+
+from tests.cuda import workloads
+from tests.support.profiled import calls, notes
+from ze_streamer_magic import load, profile
+
+pytestmark = pytest.mark.gpu
+
+
+def assert_copy_waits_at_its_store(p):
+    frame = p.assembly("stream_copy").frame
+    hottest = frame.loc[frame["stall_pct"].idxmax()]
+    assert hottest["instruction"].startswith("STG"), p.assembly("stream_copy")
+    assert hottest["stall_pct"] > 70
+    assert workloads.SOURCE.read_text().splitlines()[int(hottest["line"]) - 1].endswith("from[i];")
+    assert p.kernels.loc["stream_copy", "main_stall"] == "long_scoreboard"
+
+
+def test_a_copy_stalls_on_the_instruction_that_waits_for_its_load(tmp_path):
+    pytest.importorskip("cupy")
+    step = workloads.known_kernels()
+    with profile(quiet=True):
+        step()
+    with profile(quiet=True, mode="stalls", save=tmp_path / "stalls.gpumetrics") as p:
+        step()
+    with profile(quiet=True) as following:
+        step()
+    assert calls(p) == {"fma_loop": 1, "few_blocks": 1, "stream_copy": 1}
+    assert_copy_waits_at_its_store(load(tmp_path / "stalls.gpumetrics"))
+    assert "either stalls or counters" in notes(p)
+    assert following.kernels.loc["fma_loop", "eu_active_pct"] > 90
+
+
+def test_a_frameworks_own_kernels_are_disassembled():
+    pytest.importorskip("torch")
+    step = workloads.transformer()
+    step()
+    with profile(quiet=True, mode="stalls") as p:
+        step()
+    for label in p.kernels.index[p.kernels["kind"] == "kernel"][:8]:
+        frame = p.assembly(label).frame
+        assert frame["samples"].sum() > 0, p.notes
+        assert (frame["instruction"] != "").all(), label
