@@ -160,4 +160,4 @@ def test_the_magic_in_a_real_kernel(notebook):
     assert any("image/png" in each for each in reply.displays)
     assert kernel.value("p.notes") == []
     assert kernel.value("float(p.kernels.loc['fma_loop', 'eu_active_pct'])") > 90
-    assert kernel.value("int(p.lines['calls'].iloc[1])") == 9
+    assert kernel.value("int(p.lines['calls'].iloc[-2])") == 9

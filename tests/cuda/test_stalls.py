@@ -33,6 +33,24 @@ def test_a_copy_stalls_on_the_instruction_that_waits_for_its_load(tmp_path):
     assert following.kernels.loc["fma_loop", "eu_active_pct"] > 90
 
 
+def test_code_loaded_between_cells_gets_its_samples_and_graphs_live_on():
+    torch = pytest.importorskip("torch")
+    vector, graph = torch.zeros(2**28, device="cuda"), torch.cuda.CUDAGraph()
+    with profile(quiet=True):
+        with torch.cuda.graph(graph):
+            vector.add_(1)
+        graph.replay()
+    vector.erfinv()
+    with profile(quiet=True, mode="stalls") as p:
+        vector.erfinv()
+    graph.replay()
+    with profile(quiet=True) as following:
+        graph.replay()
+    assert p.assembly(p.kernels.index[0]).frame["samples"].sum() > 0, p.notes
+    assert list(calls(following).values()) == [1]
+    assert vector[0].item() == 3
+
+
 def test_a_frameworks_own_kernels_are_disassembled():
     pytest.importorskip("torch")
     step = workloads.transformer()

@@ -7,7 +7,6 @@ from pathlib import Path
 from ..errors import OptionError
 from ..options import Options
 from ..result import load
-from ..views.export import check_destination
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,6 +24,7 @@ def main(arguments: argparse.Namespace) -> int:
     # These import numpy and pandas, which --help should not wait for.
     from ..recording.loading import files_named
     from ..views.document import Remarks, as_text
+    from ..views.export import check_destination
     from ..views.summary import PARTIAL
 
     options = Options.from_arguments(arguments)

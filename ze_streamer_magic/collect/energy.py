@@ -1,6 +1,7 @@
 """The energy that devices use during a run, read in the sampler process."""
 
 import time
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
 from ..backends.base import Backend, Sensors
@@ -17,18 +18,21 @@ class EnergyMeter:
         self._sensors: Sensors | None = None
         with suppress(Exception):
             self._sensors = backend.sensors()
+        self._reader = ThreadPoolExecutor(1)  # A reading can take longer than a whole table.
         self.start([])
 
     def start(self, devices: list[Device]) -> None:
         self._devices = devices
-        self._before, self._start_s = self._counters(), time.monotonic()
+        self._before, self._start_s = self._reader.submit(self._counters), time.monotonic()
 
-    def joules(self) -> dict[str, float]:
-        """Since `start`, by device UUID."""
-        if time.monotonic() - self._start_s < SHORTEST_RUN_S:
-            return {}
-        after = self._counters()
-        used = {uuid: after[uuid] - self._before[uuid] for uuid in after.keys() & self._before}
+    def stop(self) -> Future[dict[str, float]]:
+        """The joules since `start`, by device UUID."""
+        is_long = time.monotonic() - self._start_s >= SHORTEST_RUN_S
+        return self._reader.submit(self._joules if is_long else dict)
+
+    def _joules(self) -> dict[str, float]:
+        before, after = self._before.result(), self._counters()
+        used = {uuid: after[uuid] - before[uuid] for uuid in after.keys() & before}
         return {uuid: joules for uuid, joules in used.items() if joules > 0}
 
     def _counters(self) -> dict[str, float]:

@@ -32,8 +32,8 @@ def record_program(
         raise GpuMetricsError("`gpumetrics run` is profiling this program already.")
     with closing(Run(options)) as run:
         run.sampling.prepare(run.backends)
-        environment = _tapped_environment(run)
         run.sampling.start()
+        environment = _tapped_environment(run)
         run.start_ns = now_ns()
         try:
             # Launchers such as mpirun hand their ranks descriptors, which must reach the program.

@@ -131,13 +131,13 @@ class Server:
         return {"streams": len(self._recorders), "problems": problems, "bad_options": bad_options}
 
     def stop(self, until_ns: int) -> Message:
-        joules = self._energy.joules()
+        joules = self._energy.stop()
         recorders, self._recorders = self._recorders, []
         for recorder in recorders:
             recorder.poll_until(until_ns)
         notes = [note for recorder in recorders for note in recorder.close()]
         failures = [recorder.failure for recorder in recorders if recorder.failure]
-        return {"notes": notes, "failures": failures, "joules": joules}
+        return {"notes": notes, "failures": failures, "joules": joules.result()}
 
     def _reply(self, message: Message) -> None:
         self._channel.sendall(json.dumps(message).encode() + b"\n")

@@ -32,13 +32,15 @@ class OpenClKernels(ExampleKernels):
         import pyopencl as cl
 
         self._cl = cl
+        # Intel's CPU runtime ends a context that only a queue holds.
+        self._context = cl.Context([device])
         self._queue = cl.CommandQueue(
-            cl.Context([device]), properties=cl.command_queue_properties.PROFILING_ENABLE
+            self._context, properties=cl.command_queue_properties.PROFILING_ENABLE
         )
         source = Path(__file__).with_name("kernels.cl").read_text()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", cl.CompilerWarning)  # Intel's reports its successes
-            program = cl.Program(self._queue.context, source).build()
+            program = cl.Program(self._context, source).build()
         self._kernels = {kernel.function_name: kernel for kernel in program.all_kernels()}
         super().__init__(device.name.strip(), bool(device.type & cl.device_type.CPU))
 
@@ -46,7 +48,7 @@ class OpenClKernels(ExampleKernels):
         self._queue.finish()
 
     def _upload(self, array: Floats) -> Any:
-        return self._cl.Buffer(self._queue.context, self._cl.mem_flags.COPY_HOST_PTR, hostbuf=array)
+        return self._cl.Buffer(self._context, self._cl.mem_flags.COPY_HOST_PTR, hostbuf=array)
 
     def _download(self, buffer: Any, array: Floats) -> None:
         self._cl.enqueue_copy(self._queue, array, buffer)

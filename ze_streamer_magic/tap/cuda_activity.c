@@ -183,12 +183,6 @@ int cuda_activity_start(const struct tap_cuda_settings *settings)
                ?: settings->traces_origins ? cuda_activity_begin_calls() : 0;
 }
 
-void cuda_activity_renew(void)
-{
-    switch_kinds(false, false);
-    cuda_report("tracing", switch_kinds(false, true));
-}
-
 int cuda_activity_begin_calls(void)
 {
     if (!is_ours || traces_calls)

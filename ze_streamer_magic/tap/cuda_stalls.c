@@ -28,7 +28,7 @@ static struct sampling *samplings[CONTEXTS];
 static pthread_mutex_t samplings_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t modules_lock = PTHREAD_MUTEX_INITIALIZER;
 static void *subscriber, *logged_modules;
-static uint64_t rows;
+static uint64_t rows, all_samples, unplaced_samples;
 static uint8_t period;
 
 static void prepare(struct samples *samples)
@@ -97,6 +97,8 @@ static void log_samples(const struct sampling *sampling, CUpti_PCSamplingData *d
         tap_log_write(&cuda_log, records, count);
         cuda_report("stall-limit", (rows += count) >= cuda_log.limit);
     }
+    all_samples += data->totalSamples;
+    unplaced_samples += data->nonUsrKernelsTotalSamples;
     cuda_report("stalls-lost", data->hardwareBufferFull || data->droppedSamples);
     data->totalNumPcs = 0;
 }
@@ -131,10 +133,9 @@ static void begin(void *context)
         if (!status &&
             (status = configure(sampling) ?: CUPTI(cuptiPCSamplingStart, PARAMS(Start, sampling))))
             CUPTI(cuptiPCSamplingDisable, PARAMS(Disable, sampling));
-        if (cuda_report("stalls", status)) {
+        if (cuda_report("stalls", status))
             free(sampling);
-            cuda_activity_renew(); /* a failed start takes the tracing of kernels with it */
-        } else
+        else
             *place = sampling;
     }
     pthread_mutex_unlock(&samplings_lock);
@@ -199,6 +200,14 @@ static void begin_on_existing_contexts(void)
         begin(context);
 }
 
+/* CUPTI places no samples in code that was loaded between two runs, until it attaches anew. */
+void cuda_stalls_reattach(void)
+{
+    void *only_client;
+    if (!CUPTI(cuptiSubscribe, &only_client, on_resource, NULL) && !CUPTI(cuptiUnsubscribe, only_client))
+        ((int (*)(void))cupti_function("cuptiFinalize"))();
+}
+
 void cuda_stalls_start(uint8_t log2_cycles, bool cuda_is_starting)
 {
     static const uint32_t events[] = {CONTEXT_CREATED, CONTEXT_ENDING, MODULE_PROFILED};
@@ -235,6 +244,9 @@ void cuda_stalls_stop(void)
         if (context)
             end(context);
     }
+    if (unplaced_samples > all_samples / 2)
+        cuda_report("stalls-unplaced", 100 * unplaced_samples / all_samples);
+    all_samples = unplaced_samples = 0;
     if (subscriber)
         CUPTI(cuptiUnsubscribe, subscriber);
     subscriber = NULL;

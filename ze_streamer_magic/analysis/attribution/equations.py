@@ -4,6 +4,7 @@ Rates are in points, and a row's counter in points times ns.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from .solver import Covariance, LeastSquares, matrix
 # Standard deviations, in points, of what is assumed before the mixed rows are seen.
 RATE_SPREAD = 30.0  # a kernel's rate, around the mean of all kernels
 _OCTAVE_SPREAD = 20.0  # between two sizes of one kernel, per doubling
-_EDGE_SPREAD = 20.0  # a launch's first and last window, against its middle
+_EDGE_SPREAD = (1.0, 0.3)  # a launch's ends against its middle: in points, and as a share of it
 QUIET_GAP = 0.05  # a gap's rate, until the counters show activity there
 
 
@@ -25,12 +26,26 @@ class Observed:
 
     mixed: Floats  # per equation's row
     pure: Floats  # per kernel class, summed over its pure rows
+    idle: Floats  # the rate at which it counts on between launches, as the clock's cycles do
+
+
+class Middles(NamedTuple):
+    """Per kernel class, what the windows that its launches fill have measured."""
+
+    time_ns: Floats
+    level: Floats  # the guides' root mean square, in points
 
 
 class Equations:
     def __init__(
-        self, pieces: Pieces, row_ns: Floats, classes: Classes, pure_ns: Floats, dead_ns: float
+        self,
+        pieces: Pieces,
+        row_ns: Floats,
+        classes: Classes,
+        dead_ns: float,
+        middles: Middles | None = None,
     ) -> None:
+        pure_ns, level = middles or np.zeros((2, classes.kernels))
         self.pieces, self.row_ns, self.classes = pieces, row_ns, classes
         self.rows = len(row_ns)
         self._pure_ns = pure_ns
@@ -46,7 +61,7 @@ class Equations:
         octaves = np.log2(duration[larger] / duration[larger - 1])
         self._kernel_variances = np.r_[
             (_OCTAVE_SPREAD * octaves.clip(0.25, 2.5)) ** 2,
-            np.full(len(self._measured), _EDGE_SPREAD**2),
+            (_EDGE_SPREAD[0] + _EDGE_SPREAD[1] * level[self._measured]) ** 2,
             # A name with many sizes is no more likely to be average.
             RATE_SPREAD**2 * np.bincount(classes.group)[classes.group],
         ]
@@ -77,6 +92,7 @@ class Equations:
         measured = self._measured
         targets = np.zeros((self.design.shape[0], observed.mixed.shape[1]))
         targets[: self.rows] = observed.mixed
+        targets[-GAP_CLASSES:] = observed.idle
         means = targets[-self.classes.size - len(measured) : -GAP_CLASSES]
         means[: len(measured)] = observed.pure[measured] / self._pure_ns[measured, None]
         means[len(measured) :] = self.typical(observed)

@@ -89,14 +89,14 @@ class _Search:
         near = self._launches_near(spans.shifted(-offset), 2 * self.period)
         length = (spans.end - spans.start).astype(float)
         counters = np.column_stack([guide[chosen] * length for guide in self.guides])
-        no_pure = np.zeros(self.classes.kernels)
-        observed = Observed(counters, np.zeros((len(no_pure), len(self.guides))))
+        unseen = np.zeros((self.classes.kernels, len(self.guides)))
+        observed = Observed(counters, unseen, unseen[0])
         variance, rates = (_FIRST_NOISE * length) ** 2, None
         timing = np.array([offset, 0.0])  # the offset and the dead time
         reach = 2 * self.period
         for _ in range(_STEPS):
             pieces = cut(near, spans.shifted(-round(timing[0])))
-            equations = Equations(pieces, length, self.classes, no_pure, timing[1])
+            equations = Equations(pieces, length, self.classes, timing[1])
             fit, targets = equations.weighted(variance), equations.targets(observed)
             rates = fit.solve(targets, rates)
             residual = (counters - equations.predicted(rates)) / length[:, None]

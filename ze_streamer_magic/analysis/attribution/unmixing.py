@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .equations import RATE_SPREAD, Equations, Observed
+from .equations import RATE_SPREAD, Equations, Middles, Observed
 from .noise import freedom, learn_noise, outlier_factor
 from .offset import Offset
 from .pieces import cut
@@ -15,7 +15,7 @@ from .sizes import GAP_CLASSES, Classes, gap_class
 from .solver import LeastSquares, Matrix, matrix
 
 # How many launches the equations hold: in all, and at least for each class.
-_LEARNING = (20_000, 60)
+_LEARNING = (6_000, 60)
 _FITTING = (200_000, 400)
 # A bar is this many standard deviations, not 2, since the variances are estimates themselves.
 _BAR = 2.8
@@ -40,6 +40,8 @@ class Unmixing:
         of_launch, kernels = rows.launches.group, classes.kernels
         self._pure_class = of_launch[rows.pure_launch]
         self._pure_ns = totals(self._pure_class, rows.length[rows.pure], kernels)
+        pure = np.array([totals(self._pure_class, each[rows.pure], kernels) for each in guides])
+        self._middles = Middles(self._pure_ns, ratio((pure**2).mean(0) ** 0.5, self._pure_ns))
         self.sampled_ns = totals(of_launch, rows.sampled_ns(), kernels)
 
         self._chosen, equations = self._draw(*_LEARNING)
@@ -83,8 +85,14 @@ class Unmixing:
     def observe(self, counters: Iterable[Floats]) -> Observed:
         """Keeps what is needed of each column's counters, given per row."""
         kernels, pure = self._classes.kernels, self._rows.pure
+        idle = self._idle_rows
         kept = [
-            (each[self._chosen], totals(self._pure_class, each[pure], kernels)) for each in counters
+            (
+                each[self._chosen],
+                totals(self._pure_class, each[pure], kernels),
+                max((each[idle] / self._rows.length[idle]).min(), 0) if len(idle) else 0,
+            )
+            for each in counters
         ]
         return Observed(*(np.array(part).T for part in zip(*kept, strict=True)))
 
@@ -143,6 +151,12 @@ class Unmixing:
             lost = equations.by_class(withheld * own[pieces.row])[:kernels]
             variance[:, column] += bias**2 + (self._group_sums(self._per_mixed * lost) / 2) ** 2
         return _BAR * variance**0.5 + _LEAST_BAR
+
+    @cached_property
+    def _idle_rows(self) -> Ints:
+        """None if there is just one, which may hold anything, such as a shifted launch."""
+        idle = np.flatnonzero(self._rows.crowd == 0)
+        return idle if len(idle) > 1 else idle[:0]
 
     @cached_property
     def gap_ns(self) -> Floats:
@@ -216,7 +230,7 @@ class Unmixing:
         spans = rows.spans.take(chosen)
         pieces = cut(self._with_gaps(inside), spans)
         return chosen, Equations(
-            pieces, rows.length[chosen].astype(float), classes, self._pure_ns, self._dead_ns
+            pieces, rows.length[chosen].astype(float), classes, self._dead_ns, self._middles
         )
 
     @cached_property

@@ -8,9 +8,9 @@ NO_DRIVER = (
     "Cannot use the NVIDIA GPU: its driver's libcuda.so.1 cannot be loaded.\n"
     "Check with nvidia-smi, and start a container with: --gpus all"
 )
-HARDWARE_BUSY = 26
+HARDWARE_BUSY, NO_PERMISSION = 26, 35
 
-_NO_PERMISSION = (
+_ADMINISTRATORS_ONLY = (
     "the driver allows only administrators to.\n"
     "Run: echo 'options nvidia NVreg_RestrictProfilingToAdminUsers=0' | "
     "sudo tee /etc/modprobe.d/nvidia-profiling.conf, and reboot. "
@@ -36,7 +36,7 @@ _CAUSES = {
     ),
     27: _NO_SUPPORT,
     33: _IN_VIRTUAL_GPU,
-    35: _NO_PERMISSION,
+    NO_PERMISSION: _ADMINISTRATORS_ONLY,
     39: "another profiler is attached to this process, such as Nsight.\nRun it without that one.",
     40: _IN_VIRTUAL_GPU,
     41: "CUPTI does not work with confidential computing.\nUse a GPU on which that is off.",
@@ -60,6 +60,11 @@ _TRACING_PROBLEMS = LOSSES | {
     "stalls-lost": (
         "Some stall samples were lost, because they came faster than CUPTI read them. "
         "A longer --period avoids that."
+    ),
+    "stalls-unplaced": (
+        "{}% of the stall samples are left out, because CUPTI knew no code for them: they fell in "
+        "the driver's own kernels, or in code loaded since another profiler ran.\n"
+        "For the latter, restart Python"
     ),
     "subscriber": (
         "Stalls are shown by offset alone, and only if the GPU was in use before: CUPTI hands "

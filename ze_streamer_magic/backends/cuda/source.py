@@ -10,10 +10,11 @@ from ...options import Options
 from ...recording.model import Device, Metric, Table
 from ..base import CounterStream
 from .binding import CuptiError, call, cupti, ffi
+from .causes import HARDWARE_BUSY, NO_PERMISSION
 from .counters import CounterSet
 from .devices import Gpu, start_driver, started_gpus
 from .sampling import GROUP, WindowStream
-from .tracer import tap_clock
+from .tracer import NO_STALLS, tap_clock
 
 DEFAULT_PERIOD_NS = 200_000  # docs/nvidia.md has the measurements behind it
 SHORTEST_PERIOD_NS = 50_000
@@ -40,6 +41,8 @@ class CudaCounters:
         if earlier := self._streams.pop(device, None):
             earlier.wait_until_released()
         if options.mode == "stalls":
+            with _explained(device):
+                _try_hardware(self._gpus[device], spool)
             return _NoWindows()
         # One thread decodes for all devices.
         default_ns = min(DEFAULT_PERIOD_NS * len(self.devices), _LONGEST_DEFAULT_NS)
@@ -69,6 +72,19 @@ class _NoWindows:
 
     def close(self) -> list[str]:
         return []
+
+
+def _try_hardware(gpu: Gpu, spool: Path) -> None:
+    """Stall sampling that fails to start takes the tracing of kernels with it, so find out here."""
+    try:
+        stream = WindowStream(gpu, _chip(gpu), _counters(_chip(gpu)), _LONGEST_DEFAULT_NS)
+    except CuptiError as error:
+        if error.result in (HARDWARE_BUSY, NO_PERMISSION):
+            (spool / NO_STALLS).touch()
+            raise
+    else:
+        stream.close()
+        stream.wait_until_released()
 
 
 @contextmanager

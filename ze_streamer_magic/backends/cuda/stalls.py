@@ -28,8 +28,6 @@ _NO_BINARY = np.empty(0, np.uint8)
 def add_stalls(recording: Recording, log: Log) -> None:
     samples = log.records[log.records["kind"] == _STALL]
     recording.notes.append(_NO_COUNTERS)
-    if not len(samples):
-        return
     reasons = {
         index: log.names[index].removeprefix(_REASON_PREFIX)
         for index in np.unique(samples["thread"]).tolist()

@@ -26,6 +26,7 @@ from .records import CALL_LAYOUTS, LAUNCH_LAYOUTS, NEWEST_VERSION, OLDEST_VERSIO
 from .tracer_cdef import ffi
 
 SOURCE = "cuda"
+NO_STALLS = "cuda.no-stalls"  # in the spool, where the sampler process may leave it
 _INJECTION_VARIABLE = "CUDA_INJECTION64_PATH"
 _STALL_PERIOD_NS, _CYCLES_PER_NS = 10_000, 1.7
 _FUNCTION = re.compile(r"(cu(?:da)?[A-Z]\w+?)(?:_pt[sd][sz])?(?:_v\d+)*(?:_pt[sd][sz])?")
@@ -35,10 +36,10 @@ class CudaTracer:
     def __init__(self, options: Options, spool: Path) -> None:
         self._options, self._spool = options, spool
         self._tap = _open_tap()
-        self._settings = _settings(options, spool)
+        self._cupti = find_cupti()
 
     def start(self) -> None:
-        if error := self._tap.tap_cuda_start(self._settings):
+        if error := self._tap.tap_cuda_start(_settings(self._options, self._spool, self._cupti)):
             raise OSError(error, os.strerror(error))
 
     def is_idle(self) -> bool:
@@ -62,7 +63,7 @@ def prepare_program(options: Options, spool: Path) -> dict[str, str]:
             f"Cannot trace CUDA kernels: {_INJECTION_VARIABLE} names another profiler, and CUDA "
             f"takes one.\nRun: unset {_INJECTION_VARIABLE}"
         )
-    tap.leave_program_settings(ffi, _settings(options, spool), spool, SOURCE)
+    tap.leave_program_settings(ffi, _settings(options, spool, find_cupti()), spool, SOURCE)
     return {_INJECTION_VARIABLE: str(tap.library_path())}
 
 
@@ -111,16 +112,16 @@ def _open_tap() -> Any:
     return tap.open_library(ffi, tap.library_path())
 
 
-def _settings(options: Options, spool: Path) -> Any:
+def _settings(options: Options, spool: Path, cupti_path: Path) -> Any:
     settings = ffi.new("struct tap_cuda_settings *")
     tap.fill_log_settings(settings.log, spool)
-    settings.library = bytes(find_cupti())
+    settings.library = bytes(cupti_path)
     settings.oldest_version, settings.newest_version = OLDEST_VERSION, NEWEST_VERSION
     settings.layouts = as_c_layouts([*LAUNCH_LAYOUTS.values(), *CALL_LAYOUTS.values()])
     settings.traces_all_calls = options.api
     # Otherwise they wait for the first region, since they add a microsecond to each launch.
     settings.traces_origins = options.api or options.lines or options.mode == "stalls"
-    if options.mode == "stalls":
+    if options.mode == "stalls" and not (spool / NO_STALLS).exists():
         cycles = (options.period_ns or _STALL_PERIOD_NS) * _CYCLES_PER_NS
         settings.log2_stall_cycles = round(math.log2(cycles))
     return settings
