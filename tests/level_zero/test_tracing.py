@@ -9,7 +9,7 @@ pytestmark = pytest.mark.simulator
 on_both_drivers = pytest.mark.parametrize("model", ["tgl", "bmg"])
 
 
-@pytest.mark.parametrize("model", ["tgl", "lnl"])
+@pytest.mark.parametrize("model", ["tgl", "bmg", "lnl"])
 def test_every_entry_point_and_kind_of_list_yields_a_row(gpu, model):
     (profile,) = profiles(
         gpu(model),
@@ -42,6 +42,30 @@ def test_every_entry_point_and_kind_of_list_yields_a_row(gpu, model):
     assert (profile.launches["wait_ns"] >= 0).all()
 
 
+@pytest.mark.parametrize("model", ["mtl", "bmg", "lnl"])
+def test_the_programs_own_wait_for_a_copy_or_fill_still_waits(gpu, model):
+    (profile,) = profiles(
+        gpu(model, kernels="0:50000:10:10"),
+        """
+        client = Client()
+        with profile():
+            for command in client.copy, client.fill:
+                began = time.monotonic()
+                command(), client.synchronize()
+                assert time.monotonic() - began > 0.049
+        """,
+    )
+
+    assert profile.launches["kind"].tolist() == ["copy", "fill"]
+
+
+def test_a_copy_within_the_host_alone_is_on_the_gpu_that_made_it(gpu):
+    (profile,) = profiles(gpu(), "with profile(): Client().copy(target='host')")
+
+    assert profile.launches["device"].tolist() == ["0"]
+    assert profile.notes == []
+
+
 def test_a_list_recorded_before_the_cell_shows_as_unattributed(gpu):
     """PTI can see into one only on drivers that have the extension for it."""
     (profile,) = profiles(
@@ -59,9 +83,8 @@ def test_a_list_recorded_before_the_cell_shows_as_unattributed(gpu):
 
 
 def test_a_launch_without_timestamps_is_left_out_and_not_shown_as_instant(gpu):
-    """On this model, the driver's kernel that copies a regular list's timestamps does not run."""
     (profile,) = profiles(
-        gpu("bmg"),
+        gpu("bmg", no_timestamp_copy=True),
         """
         regular = Client().regular_list()
         with profile():
@@ -71,7 +94,7 @@ def test_a_launch_without_timestamps_is_left_out_and_not_shown_as_instant(gpu):
 
     assert profile.launches["counted"].tolist() == [False]
     assert calls(profile) == {}
-    assert "left out" in notes(profile)
+    assert "Left out" in notes(profile)
 
 
 @on_both_drivers

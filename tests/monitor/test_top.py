@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from tests.support.processes import assert_ends
+from tests.support.profiled import profiles
 from ze_streamer_magic.recording.sensors import SensorReading
 from ze_streamer_magic.views.document import as_text
 from ze_streamer_magic.views.markup import as_html
@@ -27,7 +28,31 @@ def test_the_shell_shows_what_there_is_and_the_rest_as_absent(gpu):
     row = outcome.stdout.splitlines()[1]
     assert "Arc(TM) B580" in row
     assert "12,288" in row
+    assert "1,300" in row
     assert row.split()[-3:-1] == ["absent", "absent"]
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("model", ["bmg", "tgl"])
+def test_a_cell_gets_its_joules_and_the_monitor_the_power(gpu, tmp_path, model):
+    (counter := tmp_path / "energy").write_text("1000000000\n")
+
+    (profile,) = profiles(
+        gpu(model, energy=counter),
+        f"""
+        from ze_streamer_magic.backends.level_zero.sensors import SysmanSensors
+        sensors = SysmanSensors()
+        with profile():
+            began, _ = time.monotonic(), sensors.read()
+            time.sleep(1)
+            with open({str(counter)!r}, "r+") as file:
+                file.write("1042000000")
+            (reading,) = sensors.read()
+            assert 42 / (time.monotonic() - began) <= reading.power_w <= 42, reading
+        """,
+    )
+
+    assert profile.joules == pytest.approx(42)
 
 
 @pytest.mark.simulator

@@ -1,4 +1,4 @@
-"""What the tap declares for queries, against Level Zero's headers and against numpy's view."""
+"""What the tap declares of Level Zero, against Level Zero's headers and against numpy's view."""
 
 import re
 from pathlib import Path
@@ -10,7 +10,7 @@ from ze_streamer_magic import tap
 from ze_streamer_magic.backends.level_zero.query_windows import HEADER
 from ze_streamer_magic.backends.level_zero.tracer_cdef import ffi
 
-OURS = Path(tap.__file__).with_name("level_zero_query_api.h")
+OURS = Path(tap.__file__).with_name("level_zero_api.h")
 CONSTANTS = {
     "DEVICE_PROPERTIES": "ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES",
     "GROUP_PROPERTIES": "ZET_STRUCTURE_TYPE_METRIC_GROUP_PROPERTIES",
@@ -19,6 +19,8 @@ CONSTANTS = {
     "EVENT_DESC": "ZE_STRUCTURE_TYPE_EVENT_DESC",
     "PERFORMANCE_POOL": "ZET_METRIC_QUERY_POOL_TYPE_PERFORMANCE",
     "EVENT_BASED": "ZET_METRIC_GROUP_SAMPLING_TYPE_FLAG_EVENT_BASED",
+    "INTEGRATED": "ZE_DEVICE_PROPERTY_FLAG_INTEGRATED",
+    "IN_ORDER": "ZE_COMMAND_QUEUE_FLAG_IN_ORDER",
     "HOST_VISIBLE": "ZE_EVENT_POOL_FLAG_HOST_VISIBLE",
     "HOST_SCOPE": "ZE_EVENT_SCOPE_FLAG_HOST",
     "QUERY_TRUE": "ZE_RESULT_QUERY_TRUE",
@@ -29,7 +31,7 @@ DESCRIPTIONS = {
     "ze_event_desc_t": ["index", "signal", "wait"],
 }
 PROPERTIES = {
-    "device_properties": ("ze_device_properties_t", ["uuid"]),
+    "device_properties": ("ze_device_properties_t", ["flags", "timestampValidBits", "uuid"]),
     "group_properties": ("zet_metric_group_properties_t", ["name", "samplingType"]),
 }
 WAIT_COUNT_ARGUMENT = {
@@ -57,6 +59,9 @@ def test_structures_and_constants_match_the_headers(simulator):
     for name, position in WAIT_COUNT_ARGUMENT.items():
         arguments = f"ze_command_list_append_launch_{name}_params_t"
         claims.append(f"offsetof({arguments}, pnumWaitEvents) == {position} * sizeof(void *)")
+    for name, position in re.findall(r"X\((Memory\w+), (\d+)\)", OURS.read_text()):
+        arguments = f"ze_command_list_append{re.sub('(?=[A-Z])', '_', name).lower()}_params_t"
+        claims.append(f"offsetof({arguments}, phSignalEvent) == {position} * sizeof(void *)")
 
     assert set(re.findall(r"^    (\w+) = ", OURS.read_text(), re.MULTILINE)) == set(CONSTANTS)
     headers = ["level_zero/zet_api.h", "level_zero/layers/zel_tracing_register_cb.h", OURS]
@@ -67,7 +72,7 @@ def test_structures_and_constants_match_the_headers(simulator):
 def test_functions_take_as_many_arguments_as_in_the_headers(simulator):
     headers = "".join(map(Path.read_text, (simulator / "usr/include/level_zero").glob("*_api.h")))
     headers = re.sub("///.*", "", headers)
-    functions = re.findall(r"^    X\((\w+), (.*)\)", OURS.read_text(), re.MULTILINE)
+    functions = re.findall(r"^    X\((ze\w+), (.*)\)", OURS.read_text(), re.MULTILINE)
 
     assert len(functions) > 20
     for name, ours in functions:

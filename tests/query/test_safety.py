@@ -51,7 +51,7 @@ def test_queries_are_reused_over_thousands_of_launches(gpu):
     assert profile.samples["eu_active_pct"].to_numpy() == pytest.approx(50, abs=0.5)
 
 
-def test_a_launch_that_waits_for_a_later_one_does_not_hang(gpu):
+def test_a_launch_that_waits_for_the_host_does_not_hang_the_next(gpu):
     (profile,) = profiles(
         gpu(kernels=RULES),
         """
@@ -60,7 +60,8 @@ def test_a_launch_that_waits_for_a_later_one_does_not_hang(gpu):
         client.kernel("second")
         with profile(mode="query"):
             client.launch("first", 11, wait=gate)
-            other.launch("second", 12, signal=gate)  # held back until patience runs out
+            other.launch("second", 12)  # held back until patience runs out
+            gate.signal()
         """,
     )
 

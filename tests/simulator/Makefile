@@ -7,24 +7,29 @@ LIBRARY = $(CC) $(CFLAGS) -std=gnu11 -D_GNU_SOURCE -U_FORTIFY_SOURCE -I. -I/usr/
 # Programs may be using the old file, so the new one takes its place in one step.
 REPLACE = mv $@.new $@
 
-.PHONY: all
-all: $(addprefix $(OUT)/,libsimulated_gpu.so metrics/libigdmd.so.1 metrics/libigdml.so.1 \
-    icd/intel.icd run sequence)
+# Each library has a copy for the second GPU.
+DRIVER := $(OUT)/libsimulated_gpu.so $(OUT)/libsimulated_gpu-second.so
+DISCOVERY := $(OUT)/metrics/libigdmd.so.1 $(OUT)/metrics/libigdmd-second.so
+QUERIES := $(OUT)/metrics/libigdml.so.1 $(OUT)/metrics/libigdml-second.so
+%-second.so: CFLAGS += -DGPU=1
 
-$(OUT)/libsimulated_gpu.so: $(wildcard common/*.[ch] i915/*.[ch] xe/*.[ch])
+.PHONY: all
+all: $(DRIVER) $(DISCOVERY) $(QUERIES) $(addprefix $(OUT)/,icd/intel.icd run sequence)
+
+$(DRIVER): $(wildcard common/*.[ch] i915/*.[ch] xe/*.[ch])
 	$(LIBRARY) -pthread -ldl
 	$(REPLACE)
 
 # Methods take arguments that they have no use for, and override a default in their table.
-$(OUT)/metrics/libigdmd.so.1: $(filter-out %/igdml.c,$(wildcard metrics/*.[ch])) xe/uapi.h
+$(DISCOVERY): $(filter-out %/igdml.c,$(wildcard metrics/*.[ch])) xe/uapi.h
 	mkdir -p $(@D)
-	$(LIBRARY) -Wno-unused-parameter -Wno-override-init
+	$(LIBRARY) -Wno-unused-parameter -Wno-override-init -ldl
 	$(REPLACE)
 
-$(OUT)/metrics/libigdml.so.1: $(addprefix metrics/,igdml.c stream.c xe.c compute_basic.c) \
+$(QUERIES): $(addprefix metrics/,igdml.c stream.c xe.c compute_basic.c) \
     $(wildcard metrics/*.h) xe/uapi.h
 	mkdir -p $(@D)
-	$(LIBRARY) -Wno-unused-parameter
+	$(LIBRARY) -Wno-unused-parameter -ldl
 	$(REPLACE)
 
 $(OUT)/icd/intel.icd:

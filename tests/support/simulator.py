@@ -11,7 +11,7 @@ import textwrap
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-TRUTH_COLUMNS = "pid context groups start_ns end_ns start_ticks end_ticks active stall".split()  # noqa: SIM905
+TRUTH_COLUMNS = "pid gpu context groups start_ns end_ns start_ticks end_ticks active stall".split()  # noqa: SIM905
 UNSUITABLE_MACHINE = 3  # the exit status of `provision`
 
 

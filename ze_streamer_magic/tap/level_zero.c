@@ -12,7 +12,8 @@ enum { GPU_ONLY = 1, TRACER_DESC = 1, UNINITIALIZED = 0x78000001 };
 #define WAIT_AT_EXIT_NS 10000000000
 
 struct tap_log level_zero_log = TAP_CLOSED_LOG;
-static void *tracer, *newest_tracer;
+struct level_zero_functions ze;
+static void *tracer, *copies_tracer, *newest_tracer;
 
 void *level_zero_function(const char *name)
 {
@@ -75,6 +76,8 @@ static const char *start(const struct tap_level_zero_settings *settings, bool ma
     const char *problem = pti_load(settings);
     if (problem)
         return problem;
+#define FIND(name, ...) ze.name = level_zero_function(#name);
+    LEVEL_ZERO_FUNCTIONS(FIND)
     if (!(tracer = create_tracer()))
         return "the loader has no tracing layer";
     queues_observe();
@@ -86,7 +89,10 @@ static const char *start(const struct tap_level_zero_settings *settings, bool ma
                            "CommandListDestroy CommandQueueDestroy ContextDestroy",
                            AFTER, save_after_wait);
     /* Callbacks run in the order of enabling, and ours must follow PTI's. */
-    problem = pti_start(settings) ?: set_enabled(tracer, true) ? "the tracing layer refused" : NULL;
+    problem = pti_start(settings);
+    if (!problem &&
+        (set_enabled(tracer, true) || !(copies_tracer = level_zero_new_tracer(copies_observe))))
+        problem = "the tracing layer refused";
     return problem ?: settings->queries.device_count ? queries_start(settings) : NULL;
 }
 
@@ -115,6 +121,7 @@ TAP_EXPORT void tap_level_zero_stop(void)
         return;
     pti_stop();
     level_zero_end_tracer(&tracer);
+    level_zero_end_tracer(&copies_tracer);
     queries_stop();
     tap_log_close(&level_zero_log);
 }

@@ -4,12 +4,17 @@
 
 #include "tap.h"
 
+#include "level_zero_api.h"
 #include "level_zero_query.h"
 #include "level_zero_settings.h"
 
 /* level_zero.c */
 extern struct tap_log level_zero_log;
 void *level_zero_function(const char *name); /* NULL if the loader lacks it */
+#define DECLARE(name, ...) int (*name)(__VA_ARGS__);
+extern struct level_zero_functions {
+    LEVEL_ZERO_FUNCTIONS(DECLARE)
+} ze;
 enum moment { BEFORE, AFTER };
 #define UNUSED __attribute__((unused))
 #define LEVEL_ZERO_CALLBACK(name)                                                                  \
@@ -32,6 +37,9 @@ void pti_stop(void);
 /* level_zero_queues.c */
 void queues_observe(void);
 bool queues_are_idle(uint64_t timeout_ns);
+
+/* level_zero_copies.c */
+void copies_observe(void);
 
 /* level_zero_code.c */
 void code_observe(void);

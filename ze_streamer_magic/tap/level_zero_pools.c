@@ -6,8 +6,6 @@
 
 enum { MOST_POOLS = 64, MOST_GROUPS = 1024 };
 
-struct query_functions ze;
-
 void *pools_find_group(void *device, const char *name)
 {
     if (ze.zetDeviceEnableMetricsExp) /* for a program; in a cell, Python has done it */

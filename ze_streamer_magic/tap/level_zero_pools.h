@@ -3,14 +3,8 @@
 #define TAP_LEVEL_ZERO_POOLS_H
 
 #include "level_zero.h"
-#include "level_zero_query_api.h"
 
 #include <sys/queue.h>
-
-#define DECLARE(name, ...) int (*name)(__VA_ARGS__);
-extern struct query_functions {
-    QUERY_FUNCTIONS(DECLARE)
-} ze;
 
 enum { POOL_SLOTS = 256 };
 

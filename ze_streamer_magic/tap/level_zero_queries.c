@@ -315,8 +315,6 @@ static void observe_launches(void)
 
 const char *queries_start(const struct tap_level_zero_settings *given)
 {
-#define FIND(name, ...) ze.name = level_zero_function(#name);
-    QUERY_FUNCTIONS(FIND)
     end_tracer = end_tracer ?: level_zero_new_tracer(observe_ends);
     pthread_mutex_lock(&lock);
     settings = given->queries;

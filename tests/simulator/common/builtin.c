@@ -21,7 +21,8 @@ static bool copy_timestamps(const struct batch *batch, uint64_t source, uint64_t
         (event->dwords_per_timestamp != 1 && event->dwords_per_timestamp != 2))
         return false;
     size_t size = 4 * event->dwords_per_timestamp;
-    const uint8_t *packet = batch_memory(batch, event->packet_address, PACKET_FIELDS * size);
+    const uint8_t *packet =
+        batch_memory(batch, event->packet_address & GPU_ADDRESS_MASK, PACKET_FIELDS * size);
     uint64_t *result = batch_memory(batch, destination, PACKET_FIELDS * sizeof *result);
     if (!packet || !result)
         return false;
@@ -36,8 +37,8 @@ static bool copy_timestamps(const struct batch *batch, uint64_t source, uint64_t
 
 bool builtin_try_run(const struct batch *batch, const uint64_t *arguments, size_t count)
 {
-    for (size_t i = 0; i + 1 < count; i++)
-        if (copy_timestamps(batch, arguments[i], arguments[i + 1]))
+    for (size_t i = 0; i + 1 < count && !env_number("FAKE_I915_NO_TIMESTAMP_COPY", 0); i++)
+        if (copy_timestamps(batch, arguments[i] & GPU_ADDRESS_MASK, arguments[i + 1] & GPU_ADDRESS_MASK))
             return true;
     return false;
 }

@@ -1,30 +1,19 @@
 /* Interpreter for Gen12LP, Xe-LPG and Xe2 command buffers.
  *
  * It carries out the commands that branch, wait, or move values between
- * registers and memory. A walker (kernel launch) only takes time. Most pipeline
- * state and all blitter copies are skipped. An unknown MI command aborts the
- * process, since skipping it could silently change the results.
+ * registers and memory. Blitter copies are skipped. An unknown MI command aborts
+ * the process, since skipping it could silently change the results.
  */
+#include "common/operands.h"
 #include "i915/i915.h"
 #include "xe/xe.h"
 
-#include <inttypes.h>
 #include <string.h>
 
-#define BITS(value, low, width) (((value) >> (low)) & ((1u << (width)) - 1))
 #define COMMAND_NS 10
-#define INLINE_BYTES 32
 #define LARGEST_REPORT_BYTES 576
 
 enum { TYPE_MI = 0, TYPE_BLITTER = 2, TYPE_PIPELINE = 3, TYPE_RESOURCE_BARRIER = 5 };
-enum { WRITE_IMMEDIATE = 1, WRITE_TIMESTAMP = 3 };
-enum {
-    STATE_BASE_ADDRESS = 0x6101,
-    PIPELINE_SELECT = 0x6904,
-    GPGPU_WALKER = 0x7105,
-    COMPUTE_WALKER = 0x7208,
-    PIPE_CONTROL = 0x7a00,
-};
 enum {
     MI_NOOP = 0x00,
     MI_SET_PREDICATE = 0x01,
@@ -47,78 +36,6 @@ enum {
     MI_ATOMIC = 0x2f,
     MI_BATCH_BUFFER_START = 0x31,
 };
-
-static uint64_t qword(const uint32_t *dwords)
-{
-    return dwords[0] | (uint64_t)dwords[1] << 32;
-}
-
-static uint64_t address_in(const uint32_t *dwords)
-{
-    return qword(dwords) & 0xfffffffffffcull;
-}
-
-static void *resolve(const struct batch *batch, uint64_t address, size_t size)
-{
-    void *memory = batch_memory(batch, address, size);
-    if (!memory)
-        fatal("GPU page fault at %#" PRIx64, address);
-    return memory;
-}
-
-static uint64_t load(const struct batch *batch, uint64_t address, size_t size)
-{
-    void *memory = resolve(batch, address, size);
-    return size == 8 ? __atomic_load_n((uint64_t *)memory, __ATOMIC_SEQ_CST)
-                     : __atomic_load_n((uint32_t *)memory, __ATOMIC_SEQ_CST);
-}
-
-static void store(const struct batch *batch, uint64_t address, size_t size, uint64_t value)
-{
-    void *memory = resolve(batch, address, size);
-    if (size == 8)
-        __atomic_store_n((uint64_t *)memory, value, __ATOMIC_SEQ_CST);
-    else
-        __atomic_store_n((uint32_t *)memory, value, __ATOMIC_SEQ_CST);
-}
-
-static uint64_t timestamp(void)
-{
-    return timestamp_at(engine_time());
-}
-
-/* Maps the copy engine's registers onto the render engine's. */
-static uint32_t register_offset(uint32_t operand)
-{
-    uint32_t offset = operand & 0x7ffffc;
-    return (offset & ~(REG_ENGINE_SIZE - 1)) == 0x22000 ? offset - 0x20000 : offset;
-}
-
-/* NULL for registers outside the engine's block, which read as zero. */
-static uint32_t *register_slot(struct context *context, uint32_t operand)
-{
-    uint32_t relative = register_offset(operand) - REG_ENGINE_BASE;
-    return relative < REG_ENGINE_SIZE ? &context->registers[relative / 4] : NULL;
-}
-
-static uint32_t read_register(struct context *context, uint32_t operand)
-{
-    uint32_t *slot = register_slot(context, operand);
-    switch (register_offset(operand)) {
-    case REG_TIMESTAMP: return timestamp();
-    case REG_TIMESTAMP_HIGH: return timestamp() >> 32;
-    case REG_CONTEXT_TIMESTAMP: return ticks_in(context->run_ns);
-    case REG_CONTEXT_TIMESTAMP_HIGH: return ticks_in(context->run_ns) >> 32;
-    default: return slot ? *slot : 0;
-    }
-}
-
-static void write_register(struct context *context, uint32_t operand, uint32_t value)
-{
-    uint32_t *slot = register_slot(context, operand);
-    if (slot)
-        *slot = value;
-}
 
 static void run_math(struct context *context, const uint32_t *program, unsigned count)
 {
@@ -179,123 +96,6 @@ static void run_atomic(const struct batch *batch, const uint32_t *command)
     default: fatal("unknown atomic operation %#x", command[0]);
     }
     store(batch, address, size, value);
-}
-
-static void post_sync(const struct batch *batch, unsigned operation, const uint32_t *operands)
-{
-    if (operation == WRITE_IMMEDIATE)
-        store(batch, address_in(operands), 8, qword(operands + 2));
-    else if (operation == WRITE_TIMESTAMP)
-        store(batch, address_in(operands), 8, timestamp());
-}
-
-/* What the two walker commands have in common. */
-struct walker {
-    const uint32_t *command;
-    uint32_t dimensions[3];
-    unsigned threads_per_group;
-    uint32_t lane_mask;
-    uint64_t argument_base;
-    uint64_t entry;                   /* the address of the first instruction; Xe2 only */
-    const uint32_t *inline_arguments; /* INLINE_BYTES that precede the rest, or NULL */
-};
-
-static bool run_builtin(const struct batch *batch, const struct walker *walker)
-{
-    uint64_t arguments[16] = {0};
-    size_t inlined = walker->inline_arguments ? INLINE_BYTES : 0;
-    size_t size = BITS(walker->command[2], 0, 17);
-    if (size > sizeof arguments - inlined)
-        size = sizeof arguments - inlined;
-    const void *rest = batch_memory(batch, walker->argument_base + walker->command[3], size);
-    if (inlined)
-        memcpy(arguments, walker->inline_arguments, inlined);
-    if (rest)
-        memcpy((char *)arguments + inlined, rest, size);
-    return builtin_try_run(batch, arguments, COUNT(arguments));
-}
-
-static void run_kernel(struct context *context, const struct batch *batch, struct walker walker)
-{
-    bool indirect = BITS(walker.command[0], 10, 1);
-    uint64_t groups = 1;
-    for (unsigned axis = 0; axis < 3; axis++)
-        groups *= indirect ? read_register(context, REG_DISPATCH_DIM_X + 4 * axis)
-                           : walker.dimensions[axis];
-    uint64_t threads = groups * walker.threads_per_group;
-    if (threads == 1 && walker.lane_mask == 1 && run_builtin(batch, &walker))
-        return;
-    struct hot_spots spots = {0};
-    if (model()->uses_xe)
-        spots = xe_hot_spots(batch, walker.entry, groups);
-    engine_spend(context, workload_dispatch(context->id, engine_time(), groups, threads, &spots));
-    engine_catch_up();
-}
-
-static void run_gpgpu_walker(struct context *context, const struct batch *batch,
-                             const uint32_t *command)
-{
-    run_kernel(context, batch,
-               (struct walker){.command = command,
-                               .dimensions = {command[7], command[10], command[12]},
-                               .threads_per_group = BITS(command[4], 0, 6) + 1,
-                               .lane_mask = command[13],
-                               .argument_base = context->indirect_object_base});
-}
-
-/* Fills the start (0) or end (1) half of a timestamp packet. The context clock
- * is written last, because clients poll it for completion. */
-static void store_both_clocks(struct context *context, const struct batch *batch, uint64_t packet,
-                              unsigned half)
-{
-    size_t size = model()->timestamp_bits == 64 ? 8 : 4;
-    uint64_t address = packet + half * 2 * size;
-    store(batch, address + size, size, timestamp());
-    store(batch, address, size, ticks_in(context->run_ns));
-}
-
-static void run_compute_walker(struct context *context, const struct batch *batch,
-                               const uint32_t *command)
-{
-    /* The command grew on Xe2, but these three parts end it on every generation. */
-    const uint32_t *inline_data = command + BITS(command[0], 0, 8) + 2 - INLINE_BYTES / 4;
-    const uint32_t *sync = inline_data - 5, *descriptor = sync - 8;
-    unsigned operation = BITS(sync[0], 0, 2);
-    if (operation == WRITE_TIMESTAMP)
-        store_both_clocks(context, batch, address_in(sync + 1), 0);
-    run_kernel(context, batch,
-               (struct walker){.command = command,
-                               .dimensions = {command[7], command[8], command[9]},
-                               .threads_per_group = BITS(descriptor[5], 0, 10),
-                               .lane_mask = command[5],
-                               .argument_base = context->general_state_base,
-                               .entry = context->instruction_base + (descriptor[0] & ~0x3fu),
-                               .inline_arguments = BITS(command[4], 25, 1) ? inline_data : NULL});
-    if (operation == WRITE_TIMESTAMP)
-        store_both_clocks(context, batch, address_in(sync + 1), 1);
-    else
-        post_sync(batch, operation, sync + 1);
-}
-
-static void set_base_address(uint64_t *base, const uint32_t *operand)
-{
-    if (BITS(operand[0], 0, 1))
-        *base = address_in(operand) & ~0xfffull;
-}
-
-static void run_pipeline_command(struct context *context, const struct batch *batch,
-                                 const uint32_t *command)
-{
-    switch (command[0] >> 16) {
-    case STATE_BASE_ADDRESS:
-        set_base_address(&context->general_state_base, command + 1);
-        set_base_address(&context->indirect_object_base, command + 8);
-        set_base_address(&context->instruction_base, command + 10);
-        break;
-    case PIPE_CONTROL: post_sync(batch, BITS(command[1], 14, 2), command + 2); break;
-    case GPGPU_WALKER: run_gpgpu_walker(context, batch, command); break;
-    case COMPUTE_WALKER: run_compute_walker(context, batch, command); break;
-    }
 }
 
 static void jump(struct context *context, struct batch *batch, const uint32_t *command)

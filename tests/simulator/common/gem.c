@@ -127,6 +127,27 @@ static int wait_until_idle(struct drm_i915_gem_wait *request)
     return 0;
 }
 
+/* Shares memory with the other GPU, within one process: the file has its size, and its address. */
+static int export_object(struct drm_prime_handle *request)
+{
+    struct object *object = find(request->handle);
+    if (!object)
+        return -ENOENT;
+    request->fd = memfd_create("simulated-dma-buf", MFD_CLOEXEC);
+    if (ftruncate(request->fd, object->size) || pwrite(request->fd, object, sizeof *object, 0) < 0)
+        return -errno;
+    return 0;
+}
+
+static int import_object(struct drm_prime_handle *request)
+{
+    struct object theirs;
+    if (pread(request->fd, &theirs, sizeof theirs, 0) != sizeof theirs)
+        return -EINVAL;
+    request->handle = add((struct object){.memory = theirs.memory, .size = theirs.size});
+    return 0;
+}
+
 int gem_ioctl(unsigned long request, void *arg)
 {
     struct drm_i915_gem_create *plain = arg;
@@ -138,6 +159,8 @@ int gem_ioctl(unsigned long request, void *arg)
     case DRM_IOCTL_I915_GEM_USERPTR: return wrap_user_memory(arg);
     case DRM_IOCTL_I915_GEM_MMAP_OFFSET: return gem_mmap_offset(mapping->handle, &mapping->offset);
     case DRM_IOCTL_I915_GEM_WAIT: return wait_until_idle(arg);
+    case DRM_IOCTL_PRIME_HANDLE_TO_FD: return export_object(arg);
+    case DRM_IOCTL_PRIME_FD_TO_HANDLE: return import_object(arg);
     case DRM_IOCTL_GEM_CLOSE: return close_handle(arg);
     case DRM_IOCTL_I915_GEM_SET_DOMAIN:
     case DRM_IOCTL_I915_GEM_SET_TILING:

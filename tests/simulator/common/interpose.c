@@ -12,6 +12,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -92,6 +93,9 @@ EXPORT int access(const char *path, int mode)
 
 EXPORT ssize_t readlink(const char *path, char *target, size_t size)
 {
+    struct stat info; /* Sysman finds its device's files from a descriptor's link */
+    if (!strncmp(path, "/proc/", 6) && !LIBC(stat)(path, &info) && gem_is_device(info.st_dev, info.st_ino))
+        return stpncpy(target, sysfs_render_node(), size) - target;
     return LIBC(readlink)(REDIRECT(path), target, size);
 }
 

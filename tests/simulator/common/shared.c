@@ -34,7 +34,7 @@ static bool set_lock(int command, short type, enum claim claim)
 static struct settings own_settings(void)
 {
     struct settings settings = {
-        .start_ticks = env_number("FAKE_I915_START_TICKS", 100000000),
+        .start_ticks = env_number("FAKE_I915_START_TICKS", 100000000) + GPU * 7777777777,
         .drift_ppm = (int64_t)env_number("FAKE_I915_DRIFT_PPM", 0),
     };
     snprintf(settings.model, sizeof settings.model, "%s", model()->name);
@@ -55,7 +55,7 @@ static void map_file(const char *path)
 
 static void attach(void)
 {
-    const char *path = getenv("FAKE_I915_STATE");
+    const char *path = getenv(GPU ? "FAKE_I915_SECOND_STATE" : "FAKE_I915_STATE");
     if (path && *path)
         state_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     else

@@ -13,21 +13,35 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#define SECOND_SLOT "0000:00:03.0"
+#if GPU
+#define PCI_SLOT SECOND_SLOT
+#define CARD "card1"
+#define RENDER_NODE "renderD129"
+#else
 #define PCI_SLOT "0000:00:02.0"
+#define CARD "card0"
+#define RENDER_NODE "renderD128"
+#endif
 #define PCI_DIR "/sys/devices/pci0000:00/" PCI_SLOT
-#define CARD_DIR PCI_DIR "/drm/card0"
+#define CARD_DIR PCI_DIR "/drm/" CARD
 #define XE_FREQUENCY_DIR PCI_DIR "/tile0/gt0/freq0"
 
 static const char *const redirected_prefixes[] = {
-    "/dev/dri", "/proc/sys/dev/i915", "/proc/sys/dev/xe", "/sys/bus/pci/devices/" PCI_SLOT,
-    "/sys/class/drm", "/sys/dev/char/226:", PCI_DIR,
+    "/sys/bus/pci/devices/" PCI_SLOT, PCI_DIR,
+#if GPU
+    "/dev/dri/" CARD, "/dev/dri/" RENDER_NODE, "/dev/dri/by-path/pci-" PCI_SLOT,
+    "/sys/class/drm/" CARD, "/sys/class/drm/" RENDER_NODE, "/sys/dev/char/226:129",
+#else
+    "/dev/dri", "/proc/sys/dev/i915", "/proc/sys/dev/xe", "/sys/class/drm", "/sys/dev/char/226:",
+#endif
 };
 
 static const struct {
     const char *name;
     unsigned minor;
     const char *by_path_suffix;
-} nodes[] = {{"card0", 0, "card"}, {"renderD128", RENDER_MINOR, "render"}};
+} nodes[] = {{CARD, GPU, "card"}, {RENDER_NODE, RENDER_MINOR, "render"}};
 
 static pthread_once_t built = PTHREAD_ONCE_INIT;
 static char root[256];
@@ -104,6 +118,21 @@ static void add_node(size_t index)
             "../../devices/pci0000:00/" PCI_SLOT "/drm/%s", name);
 }
 
+/* Only so that directories list them. The second GPU's library answers for these paths. */
+static void list_second_gpu(void)
+{
+    put(place("/dev/dri/by-path/pci-" SECOND_SLOT "-render"), "\n");
+    put(place("/dev/dri/renderD129"), "\n");
+    put(place("/sys/class/drm/renderD129"), "\n");
+}
+
+/* The test that names the file plants the microjoules in it. */
+static void add_energy_counter(const char *file)
+{
+    put(place(PCI_DIR "/hwmon/hwmon0/name"), model()->uses_xe ? "xe\n" : "i915\n");
+    link_to(place(PCI_DIR "/hwmon/hwmon0/energy1_input"), "%s", file);
+}
+
 static void add_i915_settings(bool paranoid)
 {
     static const char *const full_speed[] = {"act", "cur", "max", "boost", "RP0"};
@@ -142,6 +171,10 @@ static void build(void)
     for (size_t i = 0; i < COUNT(nodes); i++)
         add_node(i);
     place(CARD_DIR "/metrics/");
+    if (!GPU && env_number("FAKE_I915_GPUS", 1) > 1)
+        list_second_gpu();
+    if (getenv("FAKE_I915_ENERGY"))
+        add_energy_counter(getenv("FAKE_I915_ENERGY"));
     if (model()->uses_xe)
         add_xe_settings(paranoid);
     else
@@ -177,6 +210,11 @@ const char *sysfs_redirect(const char *path, char *buffer)
         return buffer;
     }
     return path;
+}
+
+const char *sysfs_render_node(void)
+{
+    return "/dev/dri/" RENDER_NODE;
 }
 
 void sysfs_unredirect(char *path)

@@ -62,10 +62,11 @@ static void log_truth(const struct launch *launch, uint32_t context_id, uint64_t
     if (!log && !(log = fopen(path, "ae")))
         fatal("cannot write %s", path);
     fprintf(log,
-            "{\"pid\": %d, \"context\": %u, \"groups\": %" PRIu64 ", \"start_ns\": %" PRIu64
+            "{\"pid\": %d, \"gpu\": %d, \"context\": %u, \"groups\": %" PRIu64
+            ", \"start_ns\": %" PRIu64
             ", \"end_ns\": %" PRIu64 ", \"start_ticks\": %" PRIu64 ", \"end_ticks\": %" PRIu64
             ", \"active\": %g, \"stall\": %g",
-            getpid(), context_id, groups, launch->start_ns, launch->end_ns,
+            getpid(), GPU, context_id, groups, launch->start_ns, launch->end_ns,
             ticks_at(launch->start_ns), ticks_at(launch->end_ns), launch->active_percent,
             launch->stall_percent);
     xe_hot_spots_print(log, &launch->hot_spots);

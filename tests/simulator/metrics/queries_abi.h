@@ -49,7 +49,12 @@ struct functions {
 
 struct context_request {
     const struct {
-        void *handle, *system[4];
+        void *handle;
+        const struct {
+            uint32_t kind;
+            int32_t descriptor;
+        } *adapter;
+        void *unused[3];
         const struct {
             uint32_t kind;
             bool is_set;

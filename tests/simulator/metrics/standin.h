@@ -4,10 +4,17 @@
 
 #include "abi.h"
 
+#include <dlfcn.h>
 #include <stddef.h>
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define NS_PER_SECOND 1000000000ull
+
+/* The first GPU's library passes on what concerns the second, to its copy built with GPU=1. */
+#ifndef GPU
+#define GPU 0
+#endif
+#define OF_SECOND(library, name) ((__typeof__(name) *)dlsym(dlopen(library "-second.so", RTLD_NOW), #name))
 
 /* The quantities that the simulated device produces. */
 enum source {

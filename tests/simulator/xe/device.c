@@ -70,6 +70,8 @@ int xe_ioctl(unsigned long request, void *arg)
     case XE_IOCTL_QUERY: return xe_query(arg);
     case XE_IOCTL_GEM_CREATE: return gem_create(&object->size, &object->handle);
     case XE_IOCTL_GEM_MMAP_OFFSET: return get_mmap_offset(arg);
+    case DRM_IOCTL_PRIME_HANDLE_TO_FD:
+    case DRM_IOCTL_PRIME_FD_TO_HANDLE:
     case DRM_IOCTL_GEM_CLOSE: return gem_ioctl(request, arg);
     case XE_IOCTL_VM_CREATE: ((struct xe_vm_create *)arg)->vm = xe_vm_create(); return 0;
     case XE_IOCTL_VM_DESTROY: return xe_vm_destroy(doomed->id);

@@ -13,8 +13,8 @@ from ..base import now_ns
 from .binding import call, ffi, new_struct
 from .clock import CounterClock, wrap_length_ns
 from .devices import Gpu
-from .drift import leave_drift
 from .groups import Group
+from .pti_times import leave_timer
 
 END_COLUMN, LENGTH_COLUMN = "QueryBeginTime", "GpuTime"  # despite its name, the first is the end
 _READ_BYTES = 4 * 2**20  # calculating makes copies, so a read must stay small
@@ -98,7 +98,7 @@ class WindowStream:
 
     def close(self) -> list[str]:
         self._streamer.close()
-        leave_drift(self._spool, self._gpu.device.uuid, self._clock.drift())
+        leave_timer(self._spool, self._gpu.device.uuid, self._gpu.timer_hz, self._clock.drift())
         if not (self._lost_ns or self._streamer.has_overflowed):
             return []
         amount = f"{self._lost_ns / 1e6:,.1f} ms of" if self._lost_ns else "Some"

@@ -18,9 +18,9 @@ from ...tap.log import API_CALL, Log, read_logs
 from ..base import now_ns
 from . import causes
 from .devices import Gpu, find_gpus
-from .drift import remove_drift
 from .pti_files import Pti, find_pti
 from .pti_records import API_CALL_LAYOUT, LAUNCH_LAYOUTS
+from .pti_times import correct_times, sampled_uuids
 from .queries import Queries
 from .tracer_cdef import ffi
 
@@ -130,7 +130,7 @@ def _recording(spool: Path, gpus: list[Gpu], pti: Pti | None, start_ns: int) -> 
 
     parts = []
     for log in read_logs(spool, SOURCE):
-        _correct(log, spool, start_ns)
+        _correct(log, spool, start_ns, pti)
         notes += map(_explain, log.problems())
         parts.append(log.to_recording(device_for))
     if parts and pti and pti.version < _FIRST_COMPLETE_PTI:
@@ -141,28 +141,31 @@ def _recording(spool: Path, gpus: list[Gpu], pti: Pti | None, start_ns: int) -> 
     return merge([*parts, Recording(notes=notes)])
 
 
-def _correct(log: Log, spool: Path, start_ns: int) -> None:
+def _correct(log: Log, spool: Path, start_ns: int, pti: Pti | None) -> None:
     records = log.records
     # PTI reports a launch when it sees it end, which may be a cell after the one that made it.
     is_earlier = (records["kind"] < API_CALL) & (records["submit_ns"] < start_ns)
     is_earlier &= records["call_ns"] < start_ns
     if is_earlier.any():
         records = log.records = records[~is_earlier]
-    _give_copies_a_device(records)
+    _give_copies_a_device(records, spool)
     # PTI takes a start that seems to precede its submission for one that is a whole wrap later.
     excess_ns = (records["start_ns"] - records["submit_ns"]) * (records["start_ns"] > now_ns())
     records["start_ns"] -= excess_ns
     records["end_ns"] -= excess_ns
-    remove_drift(spool, records)
+    correct_times(spool, records, pti.version if pti else ())
     # This is how PTI reports a launch whose timestamps it could not read.
     is_untimed = (records["kind"] < API_CALL) & (records["end_ns"] == records["submit_ns"])
     records["start_ns"][is_untimed] = records["end_ns"][is_untimed] = 0
 
 
-def _give_copies_a_device(records: NDArray[np.void]) -> None:
+def _give_copies_a_device(records: NDArray[np.void], spool: Path) -> None:
     """PTI takes a copy's device from its memory, so one within the host's memory has none."""
     is_launch = records["kind"] < API_CALL
     is_placed = records["device"] != np.void(bytes(16))
+    if not (is_launch & is_placed).any() and len(sampled := sampled_uuids(spool)) == 1:
+        records["device"][is_launch] = sampled[0]
+        return
     for queue in np.unique(records["queue"][is_launch & ~is_placed]):
         is_here = is_launch & (records["queue"] == queue)
         witnesses = is_here & is_placed if (is_here & is_placed).any() else is_launch & is_placed

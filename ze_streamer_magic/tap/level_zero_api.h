@@ -1,6 +1,6 @@
-/* The part of Level Zero that query mode calls. */
-#ifndef TAP_LEVEL_ZERO_QUERY_API_H
-#define TAP_LEVEL_ZERO_QUERY_API_H
+/* The part of Level Zero that the tap calls in the midst of a program's own calls. */
+#ifndef TAP_LEVEL_ZERO_API_H
+#define TAP_LEVEL_ZERO_API_H
 
 #include <stddef.h>
 #include <stdint.h>
@@ -13,6 +13,8 @@ enum {
     EVENT_DESC = 0x11,
     PERFORMANCE_POOL = 0,
     EVENT_BASED = 1,
+    INTEGRATED = 1,
+    IN_ORDER = 2,
     HOST_VISIBLE = 1,
     HOST_SCOPE = 4,
     QUERY_TRUE = 0x78000022,
@@ -27,7 +29,8 @@ struct description { /* of a pool of queries or events, or of an event */
 struct device_properties {
     uint32_t stype;
     void *next;
-    uint8_t unused[80], uuid[16];
+    uint32_t unused_identity[3], flags, unused_sizes[14], timestampValidBits, unused_bits;
+    uint8_t uuid[16];
     char name[256];
 };
 
@@ -38,8 +41,8 @@ struct group_properties {
     uint32_t samplingType, domain, metricCount;
 };
 
-/* The last three are newer than PTI's oldest loader, and may be missing. */
-#define QUERY_FUNCTIONS(X)                                                                         \
+/* The last four are newer than PTI's oldest loader, and may be missing. */
+#define LEVEL_ZERO_FUNCTIONS(X)                                                                    \
     X(zeDeviceGetProperties, void *, struct device_properties *)                                   \
     X(zeCommandListGetDeviceHandle, void *, void **)                                               \
     X(zeCommandListGetContextHandle, void *, void **)                                              \
@@ -65,7 +68,17 @@ struct group_properties {
     X(zetCommandListAppendMetricQueryBegin, void *, void *)                                        \
     X(zetCommandListAppendMetricQueryEnd, void *, void *, void *, uint32_t, void **)               \
     X(zetDeviceEnableMetricsExp, void *)                                                           \
+    X(zeCommandListImmediateGetFlags, void *, uint32_t *)                                          \
     X(zeCommandListIsMutableExp, void *, uint8_t *)                                                \
     X(zeCommandListIsGraphCaptureEnabledExt, void *)
+
+/* Each follows "zeCommandListAppend", and has its signal event at that position. */
+#define COPY_FUNCTIONS(X)                                                                          \
+    X(MemoryCopy, 4)                                                                               \
+    X(MemoryCopyWithParameters, 5)                                                                 \
+    X(MemoryCopyFromContext, 5)                                                                    \
+    X(MemoryCopyRegion, 9)                                                                         \
+    X(MemoryFill, 5)                                                                               \
+    X(MemoryFillWithParameters, 6)
 
 #endif
