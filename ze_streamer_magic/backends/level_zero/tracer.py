@@ -153,10 +153,10 @@ def _correct(log: Log, spool: Path, start_ns: int, pti: Pti | None) -> None:
     excess_ns = (records["start_ns"] - records["submit_ns"]) * (records["start_ns"] > now_ns())
     records["start_ns"] -= excess_ns
     records["end_ns"] -= excess_ns
-    correct_times(spool, records, pti.version if pti else ())
     # This is how PTI reports a launch whose timestamps it could not read.
     is_untimed = (records["kind"] < API_CALL) & (records["end_ns"] == records["submit_ns"])
     records["start_ns"][is_untimed] = records["end_ns"][is_untimed] = 0
+    correct_times(spool, records, pti.version if pti else ())
 
 
 def _give_copies_a_device(records: NDArray[np.void], spool: Path) -> None:
