@@ -20,7 +20,7 @@ from tests.analysis.scenes import (
     moved,
     observed,
 )
-from ze_streamer_magic import Profile
+from ze_streamer_magic import Profile, load
 
 
 @pytest.fixture
@@ -232,3 +232,10 @@ def test_any_input_gives_percentages_that_add_up(launched, sampled):
         split = frame[["eu_active_pct", "eu_stall_pct", "eu_idle_pct"]]
         assert not ((split < 0) | (split > 100)).any(axis=None)
         assert split.dropna().sum(axis=1).to_numpy() == pytest.approx(100, abs=1e-3)
+
+
+def test_long_kernels_back_to_back_do_not_swap_their_rates():
+    """The demo on two cores. Its launches' edges alone fit better two windows off."""
+    busy = load(CAPTURE.parent / "recordings/back_to_back.gpumetrics").kernels["busy_pct"]
+
+    assert busy.to_dict() == pytest.approx({"row_sums": 49, "gemm": 98, "triad": 98}, abs=2)

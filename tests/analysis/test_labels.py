@@ -37,6 +37,19 @@ def test_a_short_name_is_its_own_label():
     assert table_of(names).index.tolist() == names
 
 
+def test_generated_names_that_differ_only_in_the_middle_show_where():
+    name = "sm80_xmma_gemm_f32f32_f32f32_f32_{}_n_tilesize{}_stage3_ffma_execute_kernel__5x_cublas"
+    names = [
+        name.format("tn", "128x128x8"),
+        name.format("tn", "256x64x8"),
+        name.format("nn", "8x8"),
+    ]
+
+    marks = [label.partition("<")[2] for label in table_of(names).sort_values("name").index]
+
+    assert marks == ["nn>", "tn, tilesize128x128x8>", "tn, tilesize256x64x8>"]
+
+
 @given(st.lists(st.text("ab<>(),: #2", max_size=90) | st.just("(unattributed)"), unique=True))
 def test_labels_are_unique_and_short(names):
     labels = table_of(names).index

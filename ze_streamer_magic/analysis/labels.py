@@ -66,7 +66,9 @@ def _parse(name: str) -> tuple[str, list[str], list[str]]:
     rest = text[head.end() :]
     arguments = _WORD.findall(_template_arguments(rest))
     subject = next(([word] for word in arguments if not _PLUMBING.fullmatch(word)), [])
-    return head[1], subject, _WORD.findall(rest) + re.findall(r"\w+", head[0])
+    # Generated names spell their parameters out between underscores.
+    own_words = head[1].split("_") if is_plain else re.findall(r"\w+", head[0])
+    return head[1], subject, _WORD.findall(rest) + own_words
 
 
 def _template_arguments(text: str) -> str:

@@ -19,6 +19,7 @@ _LAUNCHES = 3_000  # looked at, or ten for each class
 _MAX_CONCURRENT = 64
 _STEPS = 12
 _SETTLED_NS = 30
+_AT_EDGES, _AROUND_EDGES = np.array([0]), np.array([-8, -3, -1, 0, 1, 3, 8])  # in windows
 
 
 @dataclass(frozen=True)
@@ -36,13 +37,14 @@ def find_offset(
     period = int(np.quantile(length[:: len(length) // 2000 + 1], 0.25))
     reached = np.maximum.accumulate(launches.end)
     search = _Search(windows, guides, launches, classes, reached, period)
-    near = search.descend(0)
+    near = search.descend(0, _AT_EDGES)
     start = search.best_alignment()
     if abs(start - near.offset.ns) <= max(period // 4, _USUAL_NS[0]):
         return near.offset
-    far = search.descend(start)
+    # From afar, edges alone can be fitted by giving each kernel its neighbour's rate.
+    here, far = search.descend(0, _AROUND_EDGES), search.descend(start, _AROUND_EDGES)
     # A loop looks much the same one turn later, so a distant offset must be clearly better.
-    return far.offset if far.misfit < 0.7 * near.misfit and far.is_sure else near.offset
+    return far.offset if far.misfit < 0.7 * here.misfit and far.is_sure else near.offset
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class _Search:
         step = max(self.period // 4, 2_000)
         shifts = step * np.unique(np.geomspace(1, max(_REACH_NS / step, 2), 32).round()).astype(int)
         shifts = np.r_[0, np.column_stack([shifts, -shifts]).ravel()]
-        chosen = self._around_edges(0, 150, np.array([-8, -3, -1, 0, 1, 3, 8]))
+        chosen = self._around_edges(0, 150, _AROUND_EDGES)
         if len(chosen) < 8:
             return 0
         spans = self.windows.take(chosen)
@@ -79,10 +81,10 @@ class _Search:
         activity = sum(guide[chosen].astype(float) for guide in self.guides)
         return int(shifts[ratio(fill @ activity, (fill**2).sum(1) ** 0.5).argmax()])
 
-    def descend(self, offset: int) -> _Candidate:
+    def descend(self, offset: int, distances: np.ndarray) -> _Candidate:
         """Gauss-Newton steps, with the rates fitted anew at each."""
         wanted = max(_LAUNCHES, 10 * self.classes.kernels)
-        chosen = self._around_edges(offset, wanted // 2, np.array([0]))
+        chosen = self._around_edges(offset, wanted // (1 + len(distances)), distances)
         if len(chosen) < 3:
             return _Candidate(Offset(0, float(_USUAL_NS[0]) ** 2), np.inf)
         spans = self.windows.take(chosen)

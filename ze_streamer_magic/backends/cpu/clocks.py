@@ -32,7 +32,7 @@ def add_stream(recording: Recording, options: Options, spool: Path) -> None:
     windows = busy_windows(processes)
     period = int(np.median(windows["end_ns"] - windows["start_ns"]))
     device = [device.uuid for device in recording.devices].index(UUID)
-    recording.streams.append(Stream(device, windows, period_ns=period))
+    recording.streams.append(Stream(device, windows, period_ns=period, shares_clock=True))
     used, waited = (sum(each[name][-1] for each in processes) for name in ("used_ns", "waited_ns"))
     if waited > max(used * _NOTABLE_WAIT, _SHORTEST_NOTABLE_WAIT_NS):
         recording.notes.append(
