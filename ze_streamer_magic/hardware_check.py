@@ -112,7 +112,7 @@ def _sycl_work() -> Callable[[], object]:
 def _launches(result: Profile, kernels: int) -> Outcome:
     table = result.kernels.query("kind == 'kernel'")
     offset_ns = max((work.attribution.offset_ns for work in result._analysis._devices), key=abs)
-    most = result.samples.eval("eu_active_pct + eu_stall_pct").max()
+    most = (result.samples["eu_active_pct"] + result.samples["eu_stall_pct"]).max()
     is_counted = table["calls"].tolist() == [_ROUNDS] * kernels
     is_answered = table["eu_active_pct"].notna().all() and table["coverage_pct"].min() > 99
     return bool(is_counted and is_answered and abs(offset_ns) < _OFFSET_LIMIT_NS), "\n".join(
@@ -171,7 +171,7 @@ def _stall_sampling(kernels: ExampleKernels) -> Outcome:
     if not listing["samples"].sum():
         # Only Xe2 and Data Center Max have it, and the notes say whether that is the reason.
         return not any(card.driver == "xe" for card in intel_cards()), "\n".join(result.notes)
-    hottest = listing.loc[listing["stall_pct"].idxmax()]
+    hottest = listing.nlargest(1, "stall_pct").iloc[0]
     return bool(hottest["instruction"]), (
         f"triad stalls most ({hottest['stall_pct']:.0f}%) at: {hottest['instruction']}"
     )

@@ -32,7 +32,8 @@ def group_launches(recording: Recording) -> Groups:
     launches = recording.launches
     duration = launches["end_ns"] - launches["start_ns"]
     counted = _possible(recording, duration)
-    keys = {name: launches[name] for name in ("name", "kind", "device", "rank") if name in launches}
+    identity = ["name", "kind", "device", "rank"]
+    keys = {name: launches[name] for name in identity if name in launches}
     codes, examples = _factorize(keys)
     table = take(keys, examples) | _totals(codes[counted], duration[counted], len(examples))
     if row_count(recording.summaries):
@@ -74,11 +75,11 @@ def _factorize(keys: Table) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
 
 def _totals(codes: NDArray[np.intp], duration: NDArray[np.int64], size: int) -> Table:
     total, longest = np.zeros(size, np.int64), np.zeros(size, np.int64)
-    shortest = np.full(size, np.iinfo(np.int64).max)
+    shortest = np.full(size, np.iinfo(np.int64).max, np.int64)
     np.add.at(total, codes, duration)
     np.minimum.at(shortest, codes, duration)
     np.maximum.at(longest, codes, duration)
-    calls = np.bincount(codes, minlength=size)
+    calls = np.bincount(codes, minlength=size).astype(np.int64)
     return {"calls": calls, "time_ns": total, "min_ns": shortest, "max_ns": longest}
 
 

@@ -53,10 +53,10 @@ def main(arguments: argparse.Namespace) -> int:
     with profile(**asdict(replace(options, device=device, save=None))) as measured:
         kernels.run()
     print()
-    for path, what in ((chart, "chart"), (options.save, "profile")):
-        if path:
-            measured.save(path)
-            print(f"Saved the {what} to {path}", flush=True)
+    for file, what in ((chart, "chart"), (options.save, "profile")):
+        if file:
+            measured.save(file)
+            print(f"Saved the {what} to {file}", flush=True)
     if arguments.no_check:
         print("The kernels' results were not checked.")
     else:
