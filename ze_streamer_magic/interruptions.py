@@ -11,7 +11,7 @@ from typing import Any
 class Interruptions:
     """Holds back the first interrupt. A further one gets through, so nothing can hang.
 
-    None gets into an import, which would leave numpy or pandas broken for the whole session.
+    None gets into an import, which would leave numpy or pandas broken until a restart.
     """
 
     def __init__(self) -> None:

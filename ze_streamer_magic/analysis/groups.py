@@ -79,18 +79,15 @@ def _totals(codes: NDArray[np.intp], duration: NDArray[np.int64], size: int) -> 
     np.add.at(total, codes, duration)
     np.minimum.at(shortest, codes, duration)
     np.maximum.at(longest, codes, duration)
-    calls = np.bincount(codes, minlength=size).astype(np.int64)
+    calls = np.bincount(codes, minlength=size)
     return {"calls": calls, "time_ns": total, "min_ns": shortest, "max_ns": longest}
 
 
 def _summary_rows(summaries: Table) -> Table:
     rows = row_count(summaries)
     unknown = np.full(rows, UNKNOWN, np.int64)
-    return {
-        "kind": np.full(rows, KERNEL, np.int8),
-        "min_ns": unknown,
-        "max_ns": unknown,
-    } | summaries
+    kind = np.full(rows, KERNEL, np.int8)
+    return {"kind": kind, "min_ns": unknown, "max_ns": unknown, **summaries}
 
 
 def _labels(recording: Recording, table: Table) -> list[str]:

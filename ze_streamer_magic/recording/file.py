@@ -18,7 +18,6 @@ from .codec import decode, encode
 from .model import Recording
 from .validation import validate
 
-SUFFIX = ".gpumetrics"
 SIGNATURE = b"PK\x03\x04"
 FORMAT = "ze_streamer_magic recording"
 VERSION = 1

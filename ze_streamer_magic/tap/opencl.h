@@ -87,7 +87,7 @@ struct queue {
     word shadow, token; /* see opencl_shadow.c */
     /* Private to opencl_queues.c. */
     struct queue *next;
-    unsigned session, users;
+    unsigned run_number, users;
     struct anchor anchor;
     int64_t offset_ns, used_ns;
     struct launches arrived, pending;

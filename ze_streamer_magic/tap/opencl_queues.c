@@ -18,7 +18,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t sweeping = PTHREAD_MUTEX_INITIALIZER;
 static _Thread_local bool is_sweeper;
 static struct queue *queues;
-static _Atomic unsigned session;
+static _Atomic unsigned run_number;
 static _Atomic size_t in_flight, sweep_at = BATCH;
 
 static void move_all(struct launches *from, struct launches *to)
@@ -67,7 +67,7 @@ static struct queue *new_queue(const struct runtime *runtime, word handle)
         !(queue = malloc(sizeof *queue)))
         return NULL;
     *queue = (struct queue){.handle = handle,
-                            .session = session,
+                            .run_number = run_number,
                             .device = opencl_device(runtime, device),
                             .is_profiling = flags & CL_QUEUE_PROFILING_ENABLE,
                             .is_in_order = !(flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)};
@@ -82,9 +82,9 @@ static struct queue *hold(word handle, struct queue *fresh)
 {
     pthread_mutex_lock(&lock);
     struct queue *queue = queues;
-    while (queue && (queue->handle != handle || queue->session != session))
+    while (queue && (queue->handle != handle || queue->run_number != run_number))
         queue = queue->next;
-    if (!queue && fresh && fresh->session == session) {
+    if (!queue && fresh && fresh->run_number == run_number) {
         fresh->next = queues;
         queue = queues = fresh;
     }
@@ -183,7 +183,7 @@ static void drop_if_unused(struct queue *queue)
     pthread_mutex_lock(&lock);
     bool is_resting = !queue->arrived.first && !queue->pending.first &&
                       (int64_t)tap_now_ns() - queue->used_ns > QUEUE_LIFE_NS;
-    bool is_unused = !queue->users && (queue->session != session || is_resting);
+    bool is_unused = !queue->users && (queue->run_number != run_number || is_resting);
     if (is_unused) {
         struct queue **link = &queues;
         while (*link != queue)
@@ -204,7 +204,7 @@ static void sweep_all(bool is_thorough)
         pthread_mutex_lock(&lock);
         move_all(&queue->arrived, &queue->pending);
         pthread_mutex_unlock(&lock);
-        if (queue->session == session)
+        if (queue->run_number == run_number)
             log_ended(queue, is_thorough || has_doubled);
         drop_if_unused(queue);
     }
@@ -257,10 +257,10 @@ bool opencl_has_ended(int64_t launched_before_ns)
     return has_ended;
 }
 
-/* A queue that another thread is launching on goes in a later session's first sweep. */
+/* A queue that another thread is launching on goes in a later run's first sweep. */
 void opencl_drop_queues(void)
 {
-    session++;
+    run_number++;
     opencl_sweep(THOROUGH);
 }
 
