@@ -1,5 +1,6 @@
 """`gpumetrics show` prints what `load` opens."""
 
+import os
 import subprocess
 import sys
 
@@ -73,6 +74,16 @@ def test_a_tools_output_can_be_piped_in():
     done = subprocess.run([*SHOW, "/dev/stdin"], input=STREAMER.read_bytes(), capture_output=True)
 
     assert done.stdout.decode() == load(STREAMER).to_text() + "\n"
+
+
+def test_a_terminal_without_a_names_letters_gets_them_spelled_out(tmp_path):
+    table = (DATA / "peer_outputs/ze_metric_streamer.txt").read_text().replace("gelu", "gëlu")
+    (tmp_path / "table.txt").write_text(table, encoding="utf-8")
+    command = [sys.executable, "-m", "ze_streamer_magic", "show", tmp_path / "table.txt"]
+
+    shown = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+
+    assert rb"g\xeblu" in shown
 
 
 def test_a_reader_that_stops_early_causes_no_traceback():

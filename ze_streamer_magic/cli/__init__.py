@@ -1,6 +1,7 @@
 """The `gpumetrics` command. Each subcommand is a module with `add_arguments` and `main`."""
 
 import argparse
+import io
 import os
 import signal
 import sys
@@ -21,6 +22,8 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal without "µ"
     parser = argparse.ArgumentParser(
         prog="gpumetrics", description="Each GPU kernel's time and hardware counters."
     )
