@@ -20,11 +20,13 @@ from tests.workloads.level_zero import Client
 from tests.workloads.planted import KERNELS
 client = Client()
 for kernel in KERNELS: client.kernel(kernel.name)
+events = {kernel: client.event() for kernel in KERNELS}  # PTI keeps far more for a launch without
 with ze_streamer_magic.profile(quiet=True) as p:
     end, passes = time.monotonic() + float(sys.argv[1]), 0
     while time.monotonic() < end:
-        for kernel in KERNELS: client.launch(kernel.name, kernel.groups)
+        for kernel in KERNELS: client.launch(kernel.name, kernel.groups, signal=events[kernel])
         client.synchronize()
+        for event in events.values(): event.reset()
         passes += 1
         time.sleep(random.uniform(0, 0.002))
     ended = time.monotonic()
@@ -34,9 +36,10 @@ print(json.dumps([passes, time.monotonic() - ended, table, p.notes]))
 
 
 def megabytes(process, folder):
-    """The notebook, its sampler and their temporary files."""
+    """The notebook, its sampler and their temporary files, less libraries and the simulator."""
     with suppress(psutil.Error, OSError):
-        memory = sum(each.memory_info().rss for each in [process, *process.children()])
+        both = [each.memory_info() for each in [process, *process.children()]]
+        memory = sum(each.rss - each.shared for each in both)
         return (memory + sum(path.stat().st_size for path in folder.glob("gpumetrics-*/*"))) / 2**20
     return 0
 

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.layouts import assert_compiles
 from ze_streamer_magic.backends.base import now_ns
-from ze_streamer_magic.backends.level_zero import tracer
+from ze_streamer_magic.backends.level_zero import pti_faults
 from ze_streamer_magic.backends.level_zero.pti_records import API_CALL_LAYOUT, LAUNCH_LAYOUTS
 from ze_streamer_magic.tap.log import RECORD, Log
 
@@ -57,7 +57,7 @@ def corrected(tmp_path, **columns):
     for name, values in columns.items():
         records[name] = values
     log = Log(tmp_path, records, [""])
-    tracer._correct(log, tmp_path, 0)
+    pti_faults.correct(log, tmp_path, 0, ())
     return log.records
 
 

@@ -1,5 +1,7 @@
 """Every launch of a cell is counted once, and no other."""
 
+import os
+
 import pytest
 
 from tests.support.profiled import calls, notes, profiles
@@ -160,12 +162,57 @@ def test_a_kernel_that_reuses_a_dead_ones_handle_has_its_own_name(gpu):
         client = Client()
         for number in range(4):
             with profile():
-                client.launch(f"kernel_{number}")
+                for _ in range(50):
+                    client.launch(f"kernel_{number}"), client.launch("lasting")
             client.destroy_kernel(f"kernel_{number}")
         """,
     )
 
-    assert [calls(each) for each in runs] == [{f"kernel_{number}": 1} for number in range(4)]
+    for number, run in enumerate(runs):
+        assert run.launches["kernel"].tolist() == [f"kernel_{number}", "lasting"] * 50
+
+
+@on_both_drivers
+def test_a_list_that_reuses_a_dead_ones_handle_never_gets_its_device(gpu, model):
+    runs = profiles(
+        gpu(model, gpus=2),
+        """
+        from tests.workloads.level_zero import call
+        for number in range(6):
+            client = Client(number % 2)
+            with profile():
+                for _ in range(300): client.launch(f"kernel_{number}")
+            client.destroy(), client.destroy_kernel(f"kernel_{number}")
+            call("zeContextDestroy", client.context)
+        """,
+    )
+
+    assert calls(runs[0]) == {"kernel_0": 300}
+    for number, run in enumerate(runs):
+        counted = run.launches.query("counted")
+        assert set(counted["device"]) <= {str(number % 2)}
+        assert len(counted) == (0 if "mistook" in notes(run) else 300)
+
+
+def test_launches_after_a_cell_keep_no_memory(gpu):
+    """PTI keeps 1.4 kB for each launch without an event that it sees."""
+    profiles(
+        gpu("bmg", kernels="0:1:10:10", truth=os.devnull),
+        """
+        import psutil
+        client = Client()
+        def private_bytes_after(launches):
+            for _ in range(launches // 100):
+                for _ in range(100): client.launch("kernel")
+                client.synchronize()
+            memory = psutil.Process().memory_info()
+            return memory.rss - memory.shared
+        with profile():
+            private_bytes_after(100)
+        before = private_bytes_after(1000)
+        assert private_bytes_after(20_000) - before < 4e6
+        """,
+    )
 
 
 @on_both_drivers

@@ -20,6 +20,8 @@ from ..recording.model import Device, Metric
 
 PYTHON_PATIENCE_S = 60  # imports from a network file system can be slow
 DRIVER_PATIENCE_S = 10
+# Otherwise glibc keeps what a long cell's compaction has freed.
+_RETURNS_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**20), "MALLOC_TRIM_THRESHOLD_": str(2**24)}
 _PACKAGE_ROOT = Path(__file__).resolve().parents[2]
 
 
@@ -35,7 +37,7 @@ class Sampler:
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-m", f"{__package__}.sampler_process", *arguments],
-                env={**child_environment(), **variables},
+                env={**child_environment(), **_RETURNS_MEMORY, **variables},
                 cwd="/",
                 stdin=subprocess.DEVNULL,
                 stdout=self._output,

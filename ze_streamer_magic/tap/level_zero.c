@@ -13,13 +13,24 @@ enum { GPU_ONLY = 1, TRACER_DESC = 1, UNINITIALIZED = 0x78000001 };
 
 struct tap_log level_zero_log = TAP_CLOSED_LOG;
 struct level_zero_functions ze;
-static void *tracer, *copies_tracer, *newest_tracer;
+static void *tracer, *copies_tracer, *handles_tracer, *newest_tracer;
 
 void *level_zero_function(const char *name)
 {
     static void *loader;
     loader = loader ?: dlopen("libze_loader.so.1", RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
     return loader ? tap_symbol(loader, name) : NULL;
+}
+
+void *level_zero_fetch(level_zero_getter *get, void *handle, size_t *size)
+{
+    *size = 0;
+    void *contents = get && !get(handle, size, NULL) ? calloc(*size + 1, 1) : NULL;
+    if (contents && !get(handle, size, contents))
+        return contents;
+    free(contents);
+    *size = 0;
+    return NULL;
 }
 
 void level_zero_observe(const char *functions, enum moment moment, level_zero_callback *callback)
@@ -91,7 +102,8 @@ static const char *start(const struct tap_level_zero_settings *settings, bool ma
     /* Callbacks run in the order of enabling, and ours must follow PTI's. */
     problem = pti_start(settings);
     if (!problem &&
-        (set_enabled(tracer, true) || !(copies_tracer = level_zero_new_tracer(copies_observe))))
+        (set_enabled(tracer, true) || !(copies_tracer = level_zero_new_tracer(copies_observe)) ||
+         !(handles_tracer = level_zero_new_tracer(handles_observe))))
         problem = "the tracing layer refused";
     return problem ?: settings->queries.device_count ? queries_start(settings) : NULL;
 }
@@ -122,6 +134,7 @@ TAP_EXPORT void tap_level_zero_stop(void)
     pti_stop();
     level_zero_end_tracer(&tracer);
     level_zero_end_tracer(&copies_tracer);
+    level_zero_end_tracer(&handles_tracer);
     queries_stop();
     tap_log_close(&level_zero_log);
 }

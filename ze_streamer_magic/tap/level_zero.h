@@ -15,6 +15,9 @@ void *level_zero_function(const char *name); /* NULL if the loader lacks it */
 extern struct level_zero_functions {
     LEVEL_ZERO_FUNCTIONS(DECLARE)
 } ze;
+typedef int level_zero_getter(void *handle, size_t *size, void *contents);
+/* Ends with a zero byte, which `size` does not count. NULL, with a size of 0, on any failure. */
+void *level_zero_fetch(level_zero_getter *get, void *handle, size_t *size);
 enum moment { BEFORE, AFTER };
 #define UNUSED __attribute__((unused))
 #define LEVEL_ZERO_CALLBACK(name)                                                                  \
@@ -40,6 +43,9 @@ bool queues_are_idle(uint64_t timeout_ns);
 
 /* level_zero_copies.c */
 void copies_observe(void);
+
+/* level_zero_handles.c */
+void handles_observe(void);
 
 /* level_zero_code.c */
 void code_observe(void);

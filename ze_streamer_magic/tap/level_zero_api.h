@@ -50,6 +50,7 @@ struct group_properties {
     X(zeCommandListAppendWaitOnEvents, void *, uint32_t, void **)                                  \
     X(zeCommandListAppendEventReset, void *, void *)                                               \
     X(zeCommandListAppendSignalEvent, void *, void *)                                              \
+    X(zeKernelGetName, void *, size_t *, void *)                                                   \
     X(zeEventPoolCreate, void *, struct description *, uint32_t, void **, void **)                 \
     X(zeEventPoolDestroy, void *)                                                                  \
     X(zeEventCreate, void *, struct description *, void **)                                        \

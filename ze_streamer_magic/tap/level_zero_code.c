@@ -10,12 +10,10 @@
 
 enum { KERNEL_HANDLE = 11, MOST_DRIVERS = 16 };
 
-typedef int getter(void *handle, size_t *size, void *contents);
-
 static void *seen_handles, *loads;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* A driver or a loader may lack any of these. */
-static getter *get_name, *get_code, *get_elf;
+static level_zero_getter *get_code, *get_elf;
 static int (*get_address)(void *kernel, uint64_t *address);
 static int (*get_module)(void *kernel, void **module);
 static int (*translate)(int type, void *handle, void **drivers_handle);
@@ -31,25 +29,13 @@ static bool is_new_handle(void *handle)
            tsearch(handle, &seen_handles, compare_handles);
 }
 
-/* Ends with a zero byte, which `size` does not count. NULL, with a size of 0, on any failure. */
-static void *fetch(getter *get, void *handle, size_t *size)
-{
-    *size = 0;
-    void *contents = get && !get(handle, size, NULL) ? calloc(*size + 1, 1) : NULL;
-    if (contents && !get(handle, size, contents))
-        return contents;
-    free(contents);
-    *size = 0;
-    return NULL;
-}
-
 static void catch_module(void *module)
 {
     static const char lines[] = ".debug_line";
     if (!is_new_handle(module))
         return;
     size_t size;
-    void *elf = fetch(get_elf, module, &size);
+    void *elf = level_zero_fetch(get_elf, module, &size);
     if (elf && (!get_code || memmem(elf, size, lines, sizeof lines)))
         tap_log_code(&level_zero_log, "", 0, elf, size);
     free(elf);
@@ -69,8 +55,8 @@ static void catch_kernel(void *kernel)
     if (!get_address || get_address(drivers_kernel, &address))
         address = 0;
     size_t size;
-    char *name = fetch(get_name, kernel, &size);
-    void *code = fetch(get_code, drivers_kernel, &size);
+    char *name = level_zero_fetch(ze.zeKernelGetName, kernel, &size);
+    void *code = level_zero_fetch(get_code, drivers_kernel, &size);
     if (name && tap_is_new_load(&loads, 0, name, address, code, size))
         tap_log_code(&level_zero_log, name, address, code, size);
     free(name);
@@ -132,7 +118,6 @@ void code_observe(void)
     tdestroy(seen_handles, keep);
     seen_handles = NULL;
     tap_forget_loads(&loads);
-    get_name = level_zero_function("zeKernelGetName");
     get_elf = level_zero_function("zeModuleGetNativeBinary");
     translate = level_zero_function("zelLoaderTranslateHandle");
     get_address = extension("zexKernelGetBaseAddress");

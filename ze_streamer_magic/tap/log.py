@@ -15,7 +15,7 @@ from . import open_library
 from .log_cdef import ffi
 
 # The kinds of record that follow KERNEL, COPY and FILL.
-API_CALL, CODE, LIMIT, PROBLEM, DEVICE = range(3, 8)
+API_CALL, CODE, LIMIT, PROBLEM, DEVICE, MISTAKEN = range(3, 9)
 RECORD = np.dtype(
     [(name, "i8") for name in ("start_ns", "end_ns", "call_ns", "submit_ns", "bytes")]
     + [("queue", "u8"), ("device", "V16")]

@@ -73,12 +73,10 @@ const char *pti_load(const struct tap_level_zero_settings *settings)
     const char *problem = open_and_check(settings);
     for (size_t i = 0; i < TAP_COUNT(variables) && !settings->keeps_variables; i++)
         before[i] ? setenv(variables[i], before[i], 1) : unsetenv(variables[i]);
-    if (problem)
-        return problem;
-    /* Never released. PTI caches names by handle, so it must see kernels die between cells too. */
-    int (*enable_tracing_layer)(void) = level_zero_function("zelEnableTracingLayer");
-    is_loaded = enable_tracing_layer && !enable_tracing_layer();
-    return is_loaded ? NULL : "the loader has no tracing layer";
+    if (!problem && !level_zero_function("zelEnableTracingLayer"))
+        problem = "the loader has no tracing layer";
+    is_loaded = !problem;
+    return problem;
 }
 
 static void disable_views(bool only_api_calls)

@@ -9,6 +9,9 @@ enum tap_kind {
     TAP_LIMIT,   /* the log was full at start_ns */
     TAP_PROBLEM, /* tracing failed or ended early, and `name` says why */
     TAP_DEVICE,  /* `device` is called `name`, and `bytes` is its vendor's PCI id */
+    /* What `thread` launched at call_ns is really called `name`, unless that is 0. Unless `queue`
+     * is 0, its device and times are wrong. */
+    TAP_MISTAKEN,
 };
 
 /* A time or size of 0 was not measured. */

@@ -5,28 +5,26 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from ... import tap
 from ...errors import GpuMetricsError
 from ...options import Options
 from ...recording.merge import merge
 from ...recording.model import Device, Recording
 from ...tap.layouts import as_c_layouts
-from ...tap.log import API_CALL, Log, read_logs
+from ...tap.log import read_logs
 from ..base import now_ns
 from . import causes
 from .devices import Gpu, find_gpus
+from .pti_faults import correct
 from .pti_files import Pti, find_pti
 from .pti_records import API_CALL_LAYOUT, LAUNCH_LAYOUTS
-from .pti_times import correct_times, sampled_uuids
 from .queries import Queries
 from .tracer_cdef import ffi
 
 SOURCE = "level_zero"
 _GET_PTI = "Run: pip install --upgrade intel-pti"
 _FIRST_COMPLETE_PTI = (0, 16)
+_MOST_LAUNCHES = 2_000_000  # PTI keeps up to 1.6 kB for each
 _loaded_pti: list[Pti | None] = []  # empty until the tap has loaded one
 _program_queries: dict[Path, Queries | None] = {}  # by spool
 
@@ -82,6 +80,7 @@ _gpus = cache(find_gpus)
 def _settings(options: Options, spool: Path) -> Any:
     settings = ffi.new("struct tap_level_zero_settings *")
     tap.fill_log_settings(settings.log, spool)
+    settings.log.limit = min(settings.log.limit, _MOST_LAUNCHES)
     settings.layouts = as_c_layouts([*LAUNCH_LAYOUTS, *[API_CALL_LAYOUT] * options.api])
     settings.catches_code = options.mode == "stalls"
     return settings
@@ -130,7 +129,7 @@ def _recording(spool: Path, gpus: list[Gpu], pti: Pti | None, start_ns: int) -> 
 
     parts = []
     for log in read_logs(spool, SOURCE):
-        _correct(log, spool, start_ns, pti)
+        notes += correct(log, spool, start_ns, pti.version if pti else ())
         notes += map(_explain, log.problems())
         parts.append(log.to_recording(device_for))
     if parts and pti and pti.version < _FIRST_COMPLETE_PTI:
@@ -139,34 +138,3 @@ def _recording(spool: Path, gpus: list[Gpu], pti: Pti | None, start_ns: int) -> 
             f"so kernels may be missing.\n{_GET_PTI}"
         )
     return merge([*parts, Recording(notes=notes)])
-
-
-def _correct(log: Log, spool: Path, start_ns: int, pti: Pti | None) -> None:
-    records = log.records
-    # PTI reports a launch when it sees it end, which may be a cell after the one that made it.
-    is_earlier = (records["kind"] < API_CALL) & (records["submit_ns"] < start_ns)
-    is_earlier &= records["call_ns"] < start_ns
-    if is_earlier.any():
-        records = log.records = records[~is_earlier]
-    _give_copies_a_device(records, spool)
-    # PTI takes a start that seems to precede its submission for one that is a whole wrap later.
-    excess_ns = (records["start_ns"] - records["submit_ns"]) * (records["start_ns"] > now_ns())
-    records["start_ns"] -= excess_ns
-    records["end_ns"] -= excess_ns
-    # This is how PTI reports a launch whose timestamps it could not read.
-    is_untimed = (records["kind"] < API_CALL) & (records["end_ns"] == records["submit_ns"])
-    records["start_ns"][is_untimed] = records["end_ns"][is_untimed] = 0
-    correct_times(spool, records, pti.version if pti else ())
-
-
-def _give_copies_a_device(records: NDArray[np.void], spool: Path) -> None:
-    """PTI takes a copy's device from its memory, so one within the host's memory has none."""
-    is_launch = records["kind"] < API_CALL
-    is_placed = records["device"] != np.void(bytes(16))
-    if not (is_launch & is_placed).any() and len(sampled := sampled_uuids(spool)) == 1:
-        records["device"][is_launch] = sampled[0]
-        return
-    for queue in np.unique(records["queue"][is_launch & ~is_placed]):
-        is_here = is_launch & (records["queue"] == queue)
-        witnesses = is_here & is_placed if (is_here & is_placed).any() else is_launch & is_placed
-        records["device"][is_here & ~is_placed] = records["device"][witnesses.argmax()]
