@@ -249,12 +249,24 @@ static LEVEL_ZERO_CALLBACK(after_execution)
         for_each_executed(arguments, start_once);
 }
 
-/* The next three run between cells too, because a query may outlive its cell. */
+/* A query may outlive its cell. The tracing layer then stays on, for the callbacks below. */
+static void hold_tracing_layer(bool is_needed)
+{
+    static bool is_held;
+    for (struct gpu *gpu = gpus; gpu; gpu = gpu->next)
+        is_needed |= gpu->pools != NULL;
+    int (*change)(void) =
+        level_zero_function(is_needed ? "zelEnableTracingLayer" : "zelDisableTracingLayer");
+    if (is_needed != is_held && !change())
+        is_held = is_needed;
+}
 
 static void release_if_stopped(struct gpu *gpu)
 {
-    if (!tap_log_is_ours(&queries_log))
-        pools_release(gpu, NULL);
+    if (tap_log_is_ours(&queries_log) || !gpu->pools)
+        return;
+    pools_release(gpu, NULL);
+    hold_tracing_layer(false);
 }
 
 static LEVEL_ZERO_CALLBACK(after_wait)
@@ -284,6 +296,7 @@ static LEVEL_ZERO_CALLBACK(before_list_or_context_ends)
         pools_release(gpu, handle);
         release_if_stopped(gpu);
     }
+    hold_tracing_layer(tap_log_is_ours(&queries_log));
     pthread_mutex_unlock(&lock);
 }
 
@@ -320,6 +333,7 @@ const char *queries_start(const struct tap_level_zero_settings *given)
     settings = given->queries;
     cell++, query_count = 0, patience_ns = PATIENCE_NS, owner = getpid();
     int error = tap_log_open(&queries_log, &given->log, "queries");
+    hold_tracing_layer(!error);
     pthread_mutex_unlock(&lock);
     if (error)
         return strerror(error);
@@ -342,5 +356,6 @@ void queries_stop(void)
             report_problem("held", gpu);
     }
     tap_log_close(&queries_log);
+    hold_tracing_layer(false);
     pthread_mutex_unlock(&lock);
 }
