@@ -23,7 +23,8 @@ CONSTANTS = {
     "IN_ORDER": "ZE_COMMAND_QUEUE_FLAG_IN_ORDER",
     "HOST_VISIBLE": "ZE_EVENT_POOL_FLAG_HOST_VISIBLE",
     "HOST_SCOPE": "ZE_EVENT_SCOPE_FLAG_HOST",
-    "QUERY_TRUE": "ZE_RESULT_QUERY_TRUE",
+    "LIST_HANDLE": "ZEL_HANDLE_COMMAND_LIST",
+    "KERNEL_HANDLE": "ZEL_HANDLE_KERNEL",
 }
 DESCRIPTIONS = {
     "zet_metric_query_pool_desc_t": ["type", "count"],
@@ -64,14 +65,16 @@ def test_structures_and_constants_match_the_headers(simulator):
         claims.append(f"offsetof({arguments}, phSignalEvent) == {position} * sizeof(void *)")
 
     assert set(re.findall(r"^    (\w+) = ", OURS.read_text(), re.MULTILINE)) == set(CONSTANTS)
-    headers = ["level_zero/zet_api.h", "level_zero/layers/zel_tracing_register_cb.h", OURS]
+    theirs = ["zet_api.h", "layers/zel_tracing_register_cb.h", "loader/ze_loader.h"]
+    headers = ["stdbool.h", *(f"level_zero/{name}" for name in theirs), OURS]
     assert_compiles(headers, claims, f"-I{simulator}/usr/include")
 
 
 @pytest.mark.simulator
 def test_functions_take_as_many_arguments_as_in_the_headers(simulator):
-    headers = "".join(map(Path.read_text, (simulator / "usr/include/level_zero").glob("*_api.h")))
-    headers = re.sub("///.*", "", headers)
+    headers = "".join(map(Path.read_text, (simulator / "usr/include/level_zero").rglob("*.h")))
+    # The driver has this one under the name from before it became standard.
+    headers = re.sub("//.*", "", headers).replace("CaptureEnabledExt(", "CaptureEnabledExp(")
     functions = re.findall(r"^    X\((ze\w+), (.*)\)", OURS.read_text(), re.MULTILINE)
 
     assert len(functions) > 20

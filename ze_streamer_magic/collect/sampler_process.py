@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -148,7 +148,8 @@ def _end_with(parent: int, server: Server) -> None:
     while os.getppid() == parent:
         time.sleep(_PARENT_POLL_S)
     if server.spool:
-        shutil.rmtree(server.spool, ignore_errors=True)
+        with suppress(OSError):  # Moved first, since the other thread still writes there.
+            shutil.rmtree(server.spool.rename(f"{server.spool}-ended"))
     os._exit(0)
 
 

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { GPU_ONLY = 1, TRACER_DESC = 1, UNINITIALIZED = 0x78000001 };
+enum { GPU_ONLY = 1, TRACER_DESC = 1, MOST_DRIVERS = 16, UNINITIALIZED = 0x78000001 };
 #define WAIT_SLICE_NS 2000000
 #define WAIT_AT_EXIT_NS 10000000000
 
@@ -20,6 +20,26 @@ void *level_zero_function(const char *name)
     static void *loader;
     loader = loader ?: dlopen("libze_loader.so.1", RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
     return loader ? tap_symbol(loader, name) : NULL;
+}
+
+void *level_zero_extension(const char *name)
+{
+    int (*get_drivers)(uint32_t *, void **) = level_zero_function("zeDriverGet");
+    int (*look_up)(void *, const char *, void **) =
+        level_zero_function("zeDriverGetExtensionFunctionAddress");
+    void *drivers[MOST_DRIVERS], *function;
+    uint32_t count = MOST_DRIVERS;
+    if (!get_drivers || !look_up || get_drivers(&count, drivers))
+        return NULL;
+    for (uint32_t i = 0; i < count; i++)
+        if (!look_up(drivers[i], name, &function))
+            return function;
+    return NULL;
+}
+
+void *level_zero_unwrapped(int type, void *handle)
+{
+    return ze.zelLoaderTranslateHandle && ze.zelLoaderTranslateHandle(type, handle, &handle) ? NULL : handle;
 }
 
 void *level_zero_fetch(level_zero_getter *get, void *handle, size_t *size)
@@ -89,6 +109,8 @@ static const char *start(const struct tap_level_zero_settings *settings, bool ma
         return problem;
 #define FIND(name, ...) ze.name = level_zero_function(#name);
     LEVEL_ZERO_FUNCTIONS(FIND)
+#define FIND_IN_DRIVER(name, ...) ze.name = level_zero_extension(#name);
+    DRIVER_FUNCTIONS(FIND_IN_DRIVER)
     if (!(tracer = create_tracer()))
         return "the loader has no tracing layer";
     queues_observe();

@@ -14,7 +14,11 @@ void *level_zero_function(const char *name); /* NULL if the loader lacks it */
 #define DECLARE(name, ...) int (*name)(__VA_ARGS__);
 extern struct level_zero_functions {
     LEVEL_ZERO_FUNCTIONS(DECLARE)
+    DRIVER_FUNCTIONS(DECLARE)
 } ze;
+/* A driver's own function, or NULL. It bypasses the loader, so it takes unwrapped handles. */
+void *level_zero_extension(const char *name);
+void *level_zero_unwrapped(int type, void *handle); /* NULL on failure */
 typedef int level_zero_getter(void *handle, size_t *size, void *contents);
 /* Ends with a zero byte, which `size` does not count. NULL, with a size of 0, on any failure. */
 void *level_zero_fetch(level_zero_getter *get, void *handle, size_t *size);

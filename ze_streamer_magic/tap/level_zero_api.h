@@ -17,8 +17,10 @@ enum {
     IN_ORDER = 2,
     HOST_VISIBLE = 1,
     HOST_SCOPE = 4,
-    QUERY_TRUE = 0x78000022,
+    LIST_HANDLE = 4,
+    KERNEL_HANDLE = 11,
 };
+enum { DRIVERS_QUERY_TRUE = 0x7fff0000 }; /* from its zex_graph.h */
 
 struct description { /* of a pool of queries or events, or of an event */
     uint32_t stype;
@@ -41,7 +43,7 @@ struct group_properties {
     uint32_t samplingType, domain, metricCount;
 };
 
-/* The last four are newer than PTI's oldest loader, and may be missing. */
+/* The last is newer than PTI's oldest loader, and may be missing. */
 #define LEVEL_ZERO_FUNCTIONS(X)                                                                    \
     X(zeDeviceGetProperties, void *, struct device_properties *)                                   \
     X(zeCommandListGetDeviceHandle, void *, void **)                                               \
@@ -68,10 +70,15 @@ struct group_properties {
     X(zetMetricQueryGetData, void *, size_t *, void *)                                             \
     X(zetCommandListAppendMetricQueryBegin, void *, void *)                                        \
     X(zetCommandListAppendMetricQueryEnd, void *, void *, void *, uint32_t, void **)               \
-    X(zetDeviceEnableMetricsExp, void *)                                                           \
+    X(zelLoaderTranslateHandle, int, void *, void **)                                              \
+    X(zetDeviceEnableMetricsExp, void *)
+
+/* Any may be missing. They are taken from the driver, because a SYCL with an older loader built in
+ * leaves the tracing layer with wrong addresses for them. */
+#define DRIVER_FUNCTIONS(X)                                                                        \
     X(zeCommandListImmediateGetFlags, void *, uint32_t *)                                          \
     X(zeCommandListIsMutableExp, void *, uint8_t *)                                                \
-    X(zeCommandListIsGraphCaptureEnabledExt, void *)
+    X(zeCommandListIsGraphCaptureEnabledExp, void *)
 
 /* Each follows "zeCommandListAppend", and has its signal event at that position. */
 #define COPY_FUNCTIONS(X)                                                                          \

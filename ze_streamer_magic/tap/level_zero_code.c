@@ -8,15 +8,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { KERNEL_HANDLE = 11, MOST_DRIVERS = 16 };
-
 static void *seen_handles, *loads;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* A driver or a loader may lack any of these. */
 static level_zero_getter *get_code, *get_elf;
 static int (*get_address)(void *kernel, uint64_t *address);
 static int (*get_module)(void *kernel, void **module);
-static int (*translate)(int type, void *handle, void **drivers_handle);
 
 static int compare_handles(const void *left, const void *right)
 {
@@ -45,9 +42,8 @@ static void catch_kernel(void *kernel)
 {
     if (!is_new_handle(kernel))
         return;
-    /* Extension functions bypass the loader, which may have wrapped the driver's handles. */
-    void *drivers_kernel = kernel, *module;
-    if (translate && translate(KERNEL_HANDLE, kernel, &drivers_kernel))
+    void *drivers_kernel = level_zero_unwrapped(KERNEL_HANDLE, kernel), *module;
+    if (!drivers_kernel)
         return;
     if (get_module && drivers_kernel == kernel && !get_module(kernel, &module))
         catch_module(module);
@@ -93,21 +89,6 @@ static LEVEL_ZERO_CALLBACK(before_destroy)
     locked(forget, *arguments[0]);
 }
 
-static void *extension(const char *name)
-{
-    int (*get_drivers)(uint32_t *, void **) = level_zero_function("zeDriverGet");
-    int (*look_up)(void *, const char *, void **) =
-        level_zero_function("zeDriverGetExtensionFunctionAddress");
-    void *drivers[MOST_DRIVERS], *function;
-    uint32_t count = MOST_DRIVERS;
-    if (!get_drivers || !look_up || get_drivers(&count, drivers))
-        return NULL;
-    for (uint32_t i = 0; i < count; i++)
-        if (!look_up(drivers[i], name, &function))
-            return function;
-    return NULL;
-}
-
 static void keep(UNUSED void *handle)
 {
 }
@@ -119,10 +100,9 @@ void code_observe(void)
     seen_handles = NULL;
     tap_forget_loads(&loads);
     get_elf = level_zero_function("zeModuleGetNativeBinary");
-    translate = level_zero_function("zelLoaderTranslateHandle");
-    get_address = extension("zexKernelGetBaseAddress");
-    get_code = extension("zeIntelKernelGetBinaryExp");
-    get_module = extension("zeKernelGetModuleHandleExt");
+    get_address = level_zero_extension("zexKernelGetBaseAddress");
+    get_code = level_zero_extension("zeIntelKernelGetBinaryExp");
+    get_module = level_zero_extension("zeKernelGetModuleHandleExt");
     level_zero_observe(LAUNCH_FUNCTIONS, BEFORE, before_launch);
     level_zero_observe("KernelCreate", AFTER, after_kernel_create);
     level_zero_observe("KernelDestroy ModuleDestroy", BEFORE, before_destroy);

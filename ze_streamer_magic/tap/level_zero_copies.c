@@ -26,8 +26,8 @@ static bool is_affected(void *list)
 static bool is_in_order(void *list)
 {
     uint32_t flags;
-    return !ze.zeCommandListImmediateGetFlags || ze.zeCommandListImmediateGetFlags(list, &flags) ||
-           flags & IN_ORDER;
+    return !ze.zeCommandListImmediateGetFlags || !(list = level_zero_unwrapped(LIST_HANDLE, list)) ||
+           ze.zeCommandListImmediateGetFlags(list, &flags) || flags & IN_ORDER;
 }
 
 static void count_copy(void *list, void *event, int result)

@@ -124,10 +124,12 @@ static void wait_for_turn(struct gpu *gpu, void *queue)
 static bool takes_queries(void *list)
 {
     uint8_t is_mutable = false;
+    if (!(list = level_zero_unwrapped(LIST_HANDLE, list)))
+        return false;
     if (ze.zeCommandListIsMutableExp)
         ze.zeCommandListIsMutableExp(list, &is_mutable);
-    return !is_mutable && !(ze.zeCommandListIsGraphCaptureEnabledExt &&
-                            ze.zeCommandListIsGraphCaptureEnabledExt(list) == QUERY_TRUE);
+    return !is_mutable && !(ze.zeCommandListIsGraphCaptureEnabledExp &&
+                            ze.zeCommandListIsGraphCaptureEnabledExp(list) == DRIVERS_QUERY_TRUE);
 }
 
 static struct slot *slot_for(void *list)
