@@ -8,6 +8,9 @@ from tests.support.profiled import calls, notes, profiles
 from tests.workloads.level_zero import ENTRY_POINTS
 
 pytestmark = pytest.mark.simulator
+START_SYCL = """
+        import dpnp
+        dpnp.ones(1).asnumpy()"""
 on_both_drivers = pytest.mark.parametrize("model", ["tgl", "bmg"])
 
 
@@ -155,10 +158,12 @@ def test_the_wait_lasts_for_as_long_as_the_gpu_works(gpu):
     assert not profile.partial
 
 
-def test_a_kernel_that_reuses_a_dead_ones_handle_has_its_own_name(gpu):
+@pytest.mark.parametrize("has_sycl", [False, True])
+def test_a_kernel_that_reuses_a_dead_ones_handle_has_its_own_name(gpu, has_sycl):
     runs = profiles(
         gpu(),
-        """
+        START_SYCL * has_sycl
+        + """
         client = Client()
         for number in range(4):
             with profile():
@@ -173,7 +178,7 @@ def test_a_kernel_that_reuses_a_dead_ones_handle_has_its_own_name(gpu):
 
 
 @on_both_drivers
-def test_a_list_that_reuses_a_dead_ones_handle_never_gets_its_device(gpu, model):
+def test_lists_and_contexts_may_end_between_cells(gpu, model):
     runs = profiles(
         gpu(model, gpus=2),
         """
@@ -187,18 +192,37 @@ def test_a_list_that_reuses_a_dead_ones_handle_never_gets_its_device(gpu, model)
         """,
     )
 
-    assert calls(runs[0]) == {"kernel_0": 300}
+    for number, run in enumerate(runs):
+        assert calls(run) == {f"kernel_{number}": 300}
+        assert set(run.launches["device"]) == {str(number % 2)}
+
+
+def test_beside_sycl_a_list_never_gets_a_dead_ones_device(gpu):
+    runs = profiles(
+        gpu(gpus=2),
+        START_SYCL
+        + """
+        clients = Client(0), Client(1)
+        for number in range(4):
+            commands = clients[number % 2].immediate_list()
+            with profile():
+                for _ in range(30): commands.launch("kernel")
+            commands.destroy()
+        """,
+    )
+
     for number, run in enumerate(runs):
         counted = run.launches.query("counted")
         assert set(counted["device"]) <= {str(number % 2)}
-        assert len(counted) == (0 if "mistook" in notes(run) else 300)
+        assert len(counted) == (0 if "mistook" in notes(run) else 30)
 
 
-def test_launches_after_a_cell_keep_no_memory(gpu):
+def test_beside_sycl_launches_after_a_cell_keep_no_memory(gpu):
     """PTI keeps 1.4 kB for each launch without an event that it sees."""
     profiles(
         gpu("bmg", kernels="0:1:10:10", truth=os.devnull),
-        """
+        START_SYCL
+        + """
         import psutil
         client = Client()
         def private_bytes_after(launches):

@@ -87,6 +87,14 @@ void *level_zero_new_tracer(void (*observe)(void))
     return set_enabled(newest_tracer, true) ? NULL : newest_tracer;
 }
 
+void level_zero_hold_tracing_layer(bool *is_held, bool is_needed)
+{
+    int (*change)(void) =
+        level_zero_function(is_needed ? "zelEnableTracingLayer" : "zelDisableTracingLayer");
+    if (is_needed != *is_held && !change())
+        *is_held = is_needed;
+}
+
 void level_zero_end_tracer(void **ended)
 {
     if (!*ended)
@@ -123,9 +131,12 @@ static const char *start(const struct tap_level_zero_settings *settings, bool ma
                            AFTER, save_after_wait);
     /* Callbacks run in the order of enabling, and ours must follow PTI's. */
     problem = pti_start(settings);
-    if (!problem &&
-        (set_enabled(tracer, true) || !(copies_tracer = level_zero_new_tracer(copies_observe)) ||
-         !(handles_tracer = level_zero_new_tracer(handles_observe))))
+    if (problem)
+        return problem;
+    /* These two stay, since they are needed whenever PTI sees a call. */
+    copies_tracer = copies_tracer ?: level_zero_new_tracer(copies_observe);
+    handles_tracer = handles_tracer ?: level_zero_new_tracer(handles_observe);
+    if (set_enabled(tracer, true) || !copies_tracer || !handles_tracer)
         problem = "the tracing layer refused";
     return problem ?: settings->queries.device_count ? queries_start(settings) : NULL;
 }
@@ -153,10 +164,9 @@ TAP_EXPORT void tap_level_zero_stop(void)
 {
     if (!tap_log_is_ours(&level_zero_log))
         return;
+    handles_end_run();
     pti_stop();
     level_zero_end_tracer(&tracer);
-    level_zero_end_tracer(&copies_tracer);
-    level_zero_end_tracer(&handles_tracer);
     queries_stop();
     tap_log_close(&level_zero_log);
 }

@@ -31,6 +31,7 @@ typedef LEVEL_ZERO_CALLBACK(level_zero_callback); /* `arguments` points to each 
 void level_zero_observe(const char *functions, enum moment moment, level_zero_callback *callback);
 /* An enabled tracer with the callbacks that `observe` adds, one per function and moment; or NULL. */
 void *level_zero_new_tracer(void (*observe)(void));
+void level_zero_hold_tracing_layer(bool *is_held, bool is_needed);
 void level_zero_end_tracer(void **ended); /* waits for the calls that it is in */
 
 /* pti.c. Functions that return text return NULL, or what went wrong. */
@@ -50,6 +51,7 @@ void copies_observe(void);
 
 /* level_zero_handles.c */
 void handles_observe(void);
+void handles_end_run(void);
 
 /* level_zero_code.c */
 void code_observe(void);

@@ -1,11 +1,12 @@
 /* Logs each launch that PTI will get wrong, because it mistakes a handle for an earlier one.
  *
  * PTI describes a kernel or a command list once, and does not see one that is destroyed between two
- * cells. The next at that address gets its name, or its device. Tracing between cells would cure
+ * cells. The next at that address gets its name, or its device. Tracing between cells cures
  * that, but PTI then slows every launch, and keeps memory for it.
  */
 #include "level_zero.h"
 
+#include <dlfcn.h>
 #include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -82,8 +83,6 @@ static LEVEL_ZERO_CALLBACK(before_launch)
 
 static void forget(void **tree, void *handle)
 {
-    if (!tap_log_is_ours(&level_zero_log))
-        return;
     pthread_mutex_lock(&lock);
     struct described **place = tfind(&handle, tree, by_handle), *known = place ? *place : NULL;
     if (known) {
@@ -111,9 +110,23 @@ static LEVEL_ZERO_CALLBACK(after_list_is_made)
         forget(&lists, **(void ***)arguments[3]);
 }
 
+/* A list that PTI mistakes can crash it, if the earlier one's context is gone too. SYCL keeps its
+ * context and lists. Without SYCL, tracing therefore stays on while PTI knows any list.
+ */
+void handles_end_run(void)
+{
+    static bool is_held;
+    bool has_sycl = dlopen("libur_adapter_level_zero.so.0", RTLD_LAZY | RTLD_NOLOAD) ||
+                    dlopen("libur_adapter_level_zero_v2.so.0", RTLD_LAZY | RTLD_NOLOAD);
+    pthread_mutex_lock(&lock);
+    run++;
+    bool is_needed = lists && !has_sycl;
+    pthread_mutex_unlock(&lock);
+    level_zero_hold_tracing_layer(&is_held, is_needed);
+}
+
 void handles_observe(void)
 {
-    run++;
     level_zero_observe(LAUNCH_FUNCTIONS, BEFORE, before_launch);
     level_zero_observe("KernelDestroy", BEFORE, before_kernel_ends);
     level_zero_observe("CommandListDestroy", BEFORE, before_list_ends);

@@ -257,10 +257,7 @@ static void hold_tracing_layer(bool is_needed)
     static bool is_held;
     for (struct gpu *gpu = gpus; gpu; gpu = gpu->next)
         is_needed |= gpu->pools != NULL;
-    int (*change)(void) =
-        level_zero_function(is_needed ? "zelEnableTracingLayer" : "zelDisableTracingLayer");
-    if (is_needed != is_held && !change())
-        is_held = is_needed;
+    level_zero_hold_tracing_layer(&is_held, is_needed);
 }
 
 static void release_if_stopped(struct gpu *gpu)
