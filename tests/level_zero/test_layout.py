@@ -5,7 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.layouts import assert_compiles, layout_claims
+from tests.support.layouts import (
+    assert_argument_counts,
+    assert_compiles,
+    assert_same_layout,
+    layout_claims,
+)
 from ze_streamer_magic.backends.level_zero import binding
 from ze_streamer_magic.tap.log import RECORD
 from ze_streamer_magic.tap.log_cdef import ffi as tap_ffi
@@ -29,19 +34,11 @@ def test_structures_and_constants_match_the_headers(simulator):
 @pytest.mark.simulator
 def test_functions_take_as_many_arguments_as_in_the_headers(simulator):
     headers = "".join(map(Path.read_text, (simulator / "usr/include/level_zero").glob("*_api.h")))
-    headers = re.sub("///.*", "", headers)
     functions = re.findall(r"^int (ze\w+)\((.*?)\);", DECLARATIONS, re.MULTILINE | re.DOTALL)
 
     assert functions
-    for name, ours in functions:
-        theirs = re.search(rf"^{name}\((.*?)\);", headers, re.MULTILINE | re.DOTALL)[1]
-        assert ours.count(",") == theirs.count(","), name
+    assert_argument_counts(functions, headers)
 
 
 def test_numpy_reads_the_record_that_the_tap_writes():
-    record = tap_ffi.typeof("struct tap_record")
-
-    assert RECORD.itemsize == tap_ffi.sizeof(record)
-    assert {name: field[1] for name, field in RECORD.fields.items()} == {
-        name: field.offset for name, field in record.fields
-    }
+    assert_same_layout(RECORD, tap_ffi, "struct tap_record")

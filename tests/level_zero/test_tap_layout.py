@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.layouts import assert_compiles
+from tests.support.layouts import assert_argument_counts, assert_compiles, assert_same_layout
 from ze_streamer_magic import tap
 from ze_streamer_magic.backends.level_zero.query_windows import HEADER
 from ze_streamer_magic.backends.level_zero.tracer_cdef import ffi
@@ -74,19 +74,12 @@ def test_structures_and_constants_match_the_headers(simulator):
 def test_functions_take_as_many_arguments_as_in_the_headers(simulator):
     headers = "".join(map(Path.read_text, (simulator / "usr/include/level_zero").rglob("*.h")))
     # The driver has this one under the name from before it became standard.
-    headers = re.sub("//.*", "", headers).replace("CaptureEnabledExt(", "CaptureEnabledExp(")
+    headers = headers.replace("CaptureEnabledExt(", "CaptureEnabledExp(")
     functions = re.findall(r"^    X\((ze\w+), (.*)\)", OURS.read_text(), re.MULTILINE)
 
     assert len(functions) > 20
-    for name, ours in functions:
-        theirs = re.search(rf"^{name}\((.*?)\);", headers, re.MULTILINE | re.DOTALL)[1]
-        assert ours.count(",") == theirs.count(","), name
+    assert_argument_counts(functions, headers)
 
 
 def test_numpy_reads_the_header_that_the_tap_writes():
-    header = ffi.typeof("struct tap_query")
-
-    assert HEADER.itemsize == ffi.sizeof(header)
-    assert {name: field[1] for name, field in HEADER.fields.items()} == {
-        name: field.offset for name, field in header.fields
-    }
+    assert_same_layout(HEADER, ffi, "struct tap_query")

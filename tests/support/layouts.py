@@ -1,5 +1,6 @@
 """Has a C compiler check our declarations against a vendor's headers."""
 
+import re
 import subprocess
 
 
@@ -14,6 +15,22 @@ def assert_compiles(headers, claims, *flags):
         capture_output=True,
     )
     assert outcome.returncode == 0, outcome.stderr
+
+
+def assert_argument_counts(functions, headers):
+    """Each function is a name and our list of its arguments. `headers` is the vendor's text."""
+    headers = re.sub("//.*", "", headers)
+    for name, ours in functions:
+        theirs = re.search(rf"^{name}\((.*?)\);", headers, re.MULTILINE | re.DOTALL)[1]
+        assert ours.count(",") == theirs.count(","), name
+
+
+def assert_same_layout(dtype, ffi, name):
+    struct = ffi.typeof(name)
+    assert dtype.itemsize == ffi.sizeof(struct)
+    assert {name: field[1] for name, field in dtype.fields.items()} == {
+        name: field.offset for name, field in struct.fields
+    }
 
 
 def layout_claims(ffi, prefix):
