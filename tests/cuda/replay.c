@@ -26,10 +26,18 @@ void replay(const uint8_t *record, size_t size)
     used += sizeof size + size;
 }
 
+size_t lent_bytes(void)
+{
+    uint8_t *records;
+    size_t size, most;
+    lend(&records, &size, &most);
+    return records ? size : 0;
+}
+
 int cuptiActivityGetNextRecord(uint8_t *records, size_t valid, uint8_t **record)
 {
     *record = (*record ? *record + ((size_t *)*record)[-1] : records) + sizeof(size_t);
-    return *record < records + valid ? 0 : 12;
+    return *record < records + valid ? 0 : setting("LAST_RECORD_RESULT", 12);
 }
 
 int cuptiActivityFlushAll(uint32_t flags)
@@ -38,7 +46,7 @@ int cuptiActivityFlushAll(uint32_t flags)
         take_back(NULL, 0, buffer, capacity, used);
     buffer = NULL;
     used = 0;
-    return 0;
+    return setting("FLUSH_RESULT", 0);
 }
 
 int cuptiActivityRegisterCallbacks(void *request, void *complete)

@@ -46,10 +46,11 @@ def test_each_chip_collects_what_it_has_in_one_pass(chip, missing):
     assert CounterSet("GH100").names.keys() - CounterSet(chip).names.keys() == missing
 
 
-def test_a_chip_without_pm_sampling_is_told_so():
+@pytest.mark.parametrize(("chip", "cause"), [("GV100", "takes a Turing"), ("XY900", "not know")])
+def test_a_chip_without_pm_sampling_is_told_so(chip, cause):
     cupti_root()
-    with pytest.raises(CuptiError, match="takes a Turing GPU"):
-        CounterSet("GV100")
+    with pytest.raises(CuptiError, match=cause):
+        CounterSet(chip)
 
 
 def stalls_profile(without=lambda records: np.zeros(len(records), bool)):

@@ -1,5 +1,6 @@
 """Whole profiles of a buffer that was recorded on an H100, with faults injected. Needs no GPU."""
 
+import ctypes.util
 import os
 import subprocess
 import sys
@@ -104,11 +105,40 @@ def test_without_tracing_the_cell_runs_and_the_cause_is_named(run, faults, cause
     assert cause in notes(p)
 
 
-def test_dropped_records_make_the_profile_partial(run):
-    (p,) = run("with profile(): play()", DROPPED=1234)
+@pytest.mark.parametrize(
+    ("faults", "cause"),
+    [
+        ({"DROPPED": 1234}, "1,234 records"),
+        ({"LAST_RECORD_RESULT": 21}, "could not hand over all records (error 21)"),
+        ({"FLUSH_RESULT": 15}, "could not hand over all records (error 15)"),
+    ],
+)
+def test_lost_records_make_the_profile_partial(run, faults, cause):
+    (p,) = run("with profile(): play()", **faults)
     assert calls(p) == KERNELS
     assert p.partial
-    assert "1,234 records" in notes(p)
+    assert cause in notes(p)
+
+
+@pytest.mark.skipif(bool(ctypes.util.find_library("cuda")), reason="the driver is installed")
+def test_without_the_driver_cupti_is_left_alone(run):
+    """As in a container that was started without its GPUs."""
+    (p,) = run(
+        "with profile(): pass\nassert 'libcupti' not in open('/proc/self/maps').read()",
+        LD_LIBRARY_PATH="",
+    )
+    assert "--gpus all" in notes(p)
+
+
+def test_cupti_gets_a_buffer_even_in_a_forked_child(run):
+    (p,) = run(
+        "with profile():\n"
+        "    if not (child := os.fork()):\n"
+        "        os._exit(not ctypes.CDLL('libcupti.so.12').lent_bytes())\n"
+        "    assert os.waitpid(child, 0)[1] == 0\n"
+        "    play()\n"
+    )
+    assert calls(p) == KERNELS
 
 
 def test_a_profiler_that_takes_over_is_noticed_and_the_next_cell_works(run):

@@ -61,3 +61,14 @@ def test_a_frameworks_own_kernels_are_disassembled():
         frame = p.assembly(label).frame
         assert frame["samples"].sum() > 0, p.notes
         assert (frame["instruction"] != "").all(), label
+
+
+def test_earlier_work_that_still_runs_does_no_harm():
+    pytest.importorskip("cupy")
+    step = workloads.known_kernels()
+    with profile(quiet=True):
+        step()
+    workloads.spin(3500)
+    with profile(quiet=True, mode="stalls") as p:
+        step()
+    assert calls(p) == {"fma_loop": 1, "few_blocks": 1, "stream_copy": 1}, p.notes

@@ -92,7 +92,7 @@ static int start(const struct tap_cuda_settings *settings, bool cuda_is_starting
     }
     pthread_mutex_lock(&lock);
     is_tracing = true;
-    if (settings->log2_stall_cycles && run_number)
+    if (settings->may_detach && run_number)
         cuda_stalls_reattach();
     /* In the other order, CUPTI refuses to trace. */
     if (!cuda_report("tracing", cuda_activity_start(settings)) && settings->log2_stall_cycles)

@@ -7,6 +7,7 @@
 
 enum { BUFFER_BYTES = 1 << 20, SPARE_BUFFERS = 8, BATCH = 256, DEVICES = 64, FUNCTIONS = 2048 };
 enum { DRIVER_CALL = 4, DRIVER_DOMAIN = 1, RUNTIME_DOMAIN = 2, SYSTEM_THREAD_IDS = 1, FORCED = 1 };
+enum { NO_MORE_RECORDS = 12 };
 
 struct buffer {
     struct buffer *next;
@@ -68,20 +69,25 @@ static void save(uint8_t *records, size_t valid_bytes)
     int (*next)(uint8_t *, size_t, void **) = cupti_function("cuptiActivityGetNextRecord");
     struct tap_record batch[BATCH];
     size_t count = 0;
-    for (void *source = NULL; !cuda_log.is_full && !next(records, valid_bytes, &source);)
+    int status = 0;
+    for (void *source = NULL; !cuda_log.is_full && !(status = next(records, valid_bytes, &source));)
         if (convert(source, &batch[count]) && ++count == BATCH) {
             tap_log_write(&cuda_log, batch, count);
             count = 0;
         }
     tap_log_write(&cuda_log, batch, count);
+    if (status != NO_MORE_RECORDS)
+        cuda_report("unreadable", status);
 }
 
 static void lend_buffer(uint8_t **records, size_t *size, size_t *most_records)
 {
     *records = NULL;
     *size = *most_records = 0;
-    if (!tap_log_is_ours(&cuda_log))
+    if (!tap_log_is_ours(&cuda_log)) { /* in a forked child; a refusal can crash CUPTI before 12.9 */
+        *size = (*records = malloc(BUFFER_BYTES)) ? BUFFER_BYTES : 0;
         return;
+    }
     pthread_mutex_lock(&buffers_lock);
     struct buffer *buffer = spare ?: malloc(sizeof *buffer);
     if (spare) {
@@ -218,12 +224,12 @@ void cuda_activity_stop(void)
     is_ours = false;
     cuda_activity_end_calls();
     switch_kinds(false, false);
-    CUPTI(cuptiActivityFlushAll, FORCED);
+    int status = cuda_report("unreadable", CUPTI(cuptiActivityFlushAll, FORCED));
     size_t dropped = 0;
     CUPTI(cuptiActivityGetNumDroppedRecords, NULL, 0, &dropped);
     cuda_report("dropped", dropped);
     /* What is still out went to another client's callback, and will never come back. */
-    cuda_report("displaced", has_lent_buffers());
+    cuda_report("displaced", !status && has_lent_buffers());
     pthread_mutex_lock(&buffers_lock);
     lent = NULL;
     pthread_mutex_unlock(&buffers_lock);

@@ -7,5 +7,6 @@ struct tap_cuda_settings {
     struct tap_layout layouts[8];
     uint8_t traces_origins;    /* the calls that launch work, from the start */
     uint8_t traces_all_calls;  /* and not only those */
+    uint8_t may_detach;        /* CUPTI allows that only while no work is under way */
     uint8_t log2_stall_cycles; /* between an SM's stall samples; 0 for none */
 };

@@ -8,7 +8,7 @@
 #include "cuda_pc_sampling.h"
 
 enum { CONTEXTS = 64, PCS = 4096, REASONS = 128, REASON_BYTES = 128 };
-enum { RESOURCES = 3, CONTEXT_CREATED = 1, CONTEXT_ENDING = 2, MODULE_PROFILED = 8 };
+enum { RESOURCES = 3, CONTEXT_CREATED = 1, CONTEXT_ENDING = 2, MODULE_LOADED = 6, MODULE_PROFILED = 8 };
 enum { PERIOD = 1, STALL_REASONS = 2, MODE = 5, START_STOP = 6, BUFFER = 8 };
 enum { CONTINUOUS = 1 };
 
@@ -20,7 +20,7 @@ struct samples {
 
 struct sampling {
     void *context;
-    struct samples configured, fetched; /* CUPTI delivers nothing into the one that it was given */
+    struct samples configured, fetched; /* CUPTI fills the first only at the end */
     uint32_t reason_names[REASONS];     /* by CUPTI's index, the position in the log's names */
 };
 
@@ -148,10 +148,24 @@ static void end(void *context)
     if (sampling) {
         CUPTI(cuptiPCSamplingStop, PARAMS(Stop, sampling));
         fetch(sampling);
-        if (!CUPTI(cuptiPCSamplingDisable, PARAMS(Disable, sampling)))
+        if (!CUPTI(cuptiPCSamplingDisable, PARAMS(Disable, sampling))) {
+            if (sampling->configured.data.totalNumPcs) /* what was left */
+                log_samples(sampling, &sampling->configured.data);
             free(sampling);
+        }
         *place = NULL;
     }
+    pthread_mutex_unlock(&samplings_lock);
+}
+
+/* New code may lie where older code was sampled. A holder of the lock may be what loads it. */
+static void fetch_before_reuse(void *context)
+{
+    if (pthread_mutex_trylock(&samplings_lock))
+        return;
+    struct sampling **place = place_of(context);
+    if (place && *place)
+        fetch(*place);
     pthread_mutex_unlock(&samplings_lock);
 }
 
@@ -180,6 +194,8 @@ static void on_resource(void *unused, uint32_t domain, uint32_t event, const CUp
         begin(resource->context);
     else if (event == CONTEXT_ENDING)
         end(resource->context);
+    else if (event == MODULE_LOADED)
+        fetch_before_reuse(resource->context);
     else if (event == MODULE_PROFILED)
         log_module(resource->resourceDescriptor);
 }
@@ -210,7 +226,7 @@ void cuda_stalls_reattach(void)
 
 void cuda_stalls_start(uint8_t log2_cycles, bool cuda_is_starting)
 {
-    static const uint32_t events[] = {CONTEXT_CREATED, CONTEXT_ENDING, MODULE_PROFILED};
+    static const uint32_t events[] = {CONTEXT_CREATED, CONTEXT_ENDING, MODULE_LOADED, MODULE_PROFILED};
     rows = 0;
     period = log2_cycles;
     if (cuda_report("subscriber", CUPTI(cuptiSubscribe, &subscriber, on_resource, NULL)))

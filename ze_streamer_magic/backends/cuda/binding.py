@@ -12,7 +12,7 @@ from .records import NEWEST_VERSION, OLDEST_VERSION
 
 __all__ = ["CuptiError", "call", "constant", "cupti", "driver", "ffi", "parameters", "version"]
 
-_SPARE_BYTES = 64  # zeros, should a newer CUPTI read the fields that it has added
+_SPARE_BYTES = 64  # zeros, since a newer CUPTI reads and writes the fields that it has added
 
 
 class CuptiError(GpuMetricsError):

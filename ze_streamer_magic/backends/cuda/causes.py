@@ -8,7 +8,8 @@ NO_DRIVER = (
     "Cannot use the NVIDIA GPU: its driver's libcuda.so.1 cannot be loaded.\n"
     "Check with nvidia-smi, and start a container with: --gpus all"
 )
-HARDWARE_BUSY, NO_PERMISSION = 26, 35
+HARDWARE_BUSY, NO_PERMISSION, UNKNOWN_CHIP = 26, 35, 46
+REFUSALS = {HARDWARE_BUSY, NO_PERMISSION, 33, 40, 41, 43, 44, 45}  # of every kind of sampling
 
 _ADMINISTRATORS_ONLY = (
     "the driver allows only administrators to.\n"
@@ -44,11 +45,15 @@ _CAUSES = {
     43: "CUPTI does not do that on a MIG slice.\nUse a whole GPU.",
     44: "CUPTI does not do that with SLI.\nTurn SLI off.",
     45: "CUPTI does not do that under this WSL.\nUpdate Windows and the driver.",
-    46: f"this CUPTI does not know the chip.\n{GET_EXTRA} --upgrade",
+    UNKNOWN_CHIP: (
+        "this CUPTI does not know the chip.\nUpgrade the framework that brought it, or else run: "
+        "pip install --upgrade 'ze_streamer_magic[cuda]'"
+    ),
 }
 
 LOSSES = {
     "dropped": "CUPTI had no memory for {:,} records, so launches are missing.",
+    "unreadable": "CUPTI could not hand over all records (error {}), so launches may be missing.",
     "displaced": (
         "Kernels were traced only until another profiler started, because CUPTI serves one at a "
         "time. Give each a run of its own."

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from ...recording.model import Metric, Table
 from .binding import CuptiError, call, constant, cupti, ffi, parameters
+from .causes import UNKNOWN_CHIP
 
 _PERCENT = ".avg.pct_of_peak_sustained_elapsed"
 _ISSUE_SLOTS = 4  # in each cycle of an SM, on every chip with PM sampling
-_NOT_SUPPORTED = 27
+_INVALID_PARAMETER, _NOT_SUPPORTED = 1, 27
 # The "realtime" kinds cost a tenth as much to decode as the others.
 _NEEDED = {
     "cycles": "sm__cycles_elapsed.avg",
@@ -94,9 +95,7 @@ class CounterSet:
 
     def _configure(self, names: dict[str, str]) -> bool:
         """Takes these counters, if the chip has them all and can collect them in one pass."""
-        kind = constant("CUPTI_PROFILER_TYPE_PM_SAMPLING")
-        host = call("cuptiProfilerHostInitialize", profilerType=kind, pChipName=self._chip)
-        host = ffi.gc(host.pHostObject, _release_host)
+        host = _new_host(self._chip)
         texts = [ffi.new("char[]", name.encode()) for name in names.values()]
         c_names = ffi.new("char *[]", texts)
         try:
@@ -124,6 +123,16 @@ class CounterSet:
             "cuptiProfilerHostGetMetricProperties", pHostObject=self._host, pMetricName=text
         )
         return ffi.string(found.pDescription).decode(errors="replace")
+
+
+def _new_host(chip: Any) -> Any:
+    function, kind = "cuptiProfilerHostInitialize", constant("CUPTI_PROFILER_TYPE_PM_SAMPLING")
+    try:
+        return ffi.gc(call(function, profilerType=kind, pChipName=chip).pHostObject, _release_host)
+    except CuptiError as error:
+        if error.result == _INVALID_PARAMETER:  # as CUPTI 12.6 puts it
+            raise CuptiError(function, UNKNOWN_CHIP) from None
+        raise
 
 
 def _release_host(host: Any) -> None:

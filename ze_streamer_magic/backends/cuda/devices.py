@@ -1,6 +1,7 @@
 """The GPUs that the CUDA driver lists. Nothing here creates a context."""
 
 import sys
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +10,8 @@ from ...errors import GpuMetricsError
 from ...recording.model import Device
 from . import UNIT
 from .binding import constant, driver, ffi
+
+_REST_PATIENCE_S = 0.1
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,15 @@ def context_waits() -> list[Callable[[], object]]:
     if _is_torch_capturing():
         return []  # a wait would spoil the graph
     return [partial(_synchronize, gpu.ordinal) for gpu in started_gpus() if _is_in_use(gpu.ordinal)]
+
+
+def is_at_rest() -> bool:
+    """Whether no work is running, waiting or being captured."""
+    waits = context_waits()
+    waiting = threading.Thread(target=lambda: [wait() for wait in waits], daemon=True)
+    waiting.start()
+    waiting.join(_REST_PATIENCE_S)
+    return not waiting.is_alive() and not _is_torch_capturing()
 
 
 def _gpu(ordinal: int) -> Gpu:

@@ -101,17 +101,21 @@ class WindowStream:
             )
             self._call("cuptiPmSamplingStart")
         except CuptiError:
-            self._call("cuptiPmSamplingDisable")
+            self._disable()
             raise
         self._decoded_ns, self._has_decoded = now_ns(), False
         self._slots = self._used_slots = 0
 
     def _stop(self) -> None:
-        try:
-            self._call("cuptiPmSamplingStop")
-        finally:
-            self._call("cuptiPmSamplingDisable")
-            self._image = None
+        if self._sampler:  # a restart may have failed
+            try:
+                self._call("cuptiPmSamplingStop")
+            finally:
+                self._disable()
+
+    def _disable(self) -> None:
+        sampler, self._sampler, self._image = self._sampler, None, None
+        call("cuptiPmSamplingDisable", pPmSamplingObject=sampler)
 
     def _trigger(self) -> dict[str, int]:
         """Turing and the A100 count a clock of their own, which runs about as fast as the SMs'."""

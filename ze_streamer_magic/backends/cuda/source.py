@@ -10,7 +10,7 @@ from ...options import Options
 from ...recording.model import Device, Metric, Table
 from ..base import CounterStream
 from .binding import CuptiError, call, cupti, ffi
-from .causes import HARDWARE_BUSY, NO_PERMISSION
+from .causes import REFUSALS
 from .counters import CounterSet
 from .devices import Gpu, start_driver, started_gpus
 from .sampling import GROUP, WindowStream
@@ -79,7 +79,7 @@ def _try_hardware(gpu: Gpu, spool: Path) -> None:
     try:
         stream = WindowStream(gpu, _chip(gpu), _counters(_chip(gpu)), _LONGEST_DEFAULT_NS)
     except CuptiError as error:
-        if error.result in (HARDWARE_BUSY, NO_PERMISSION):
+        if error.result in REFUSALS:
             (spool / NO_STALLS).touch()
             raise
     else:

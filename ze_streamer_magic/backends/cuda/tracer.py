@@ -19,8 +19,8 @@ from ...recording.model import KERNEL, UNKNOWN, Device, Recording, row_count
 from ...tap.layouts import as_c_layouts
 from ...tap.log import read_logs
 from . import causes
-from .binding import cupti, version
-from .devices import nvidia_device, start_driver, started_gpus
+from .binding import cupti, driver, version
+from .devices import is_at_rest, nvidia_device, start_driver, started_gpus
 from .files import find_cupti
 from .records import CALL_LAYOUTS, LAUNCH_LAYOUTS, NEWEST_VERSION, OLDEST_VERSION
 from .tracer_cdef import ffi
@@ -36,10 +36,13 @@ class CudaTracer:
     def __init__(self, options: Options, spool: Path) -> None:
         self._options, self._spool = options, spool
         self._tap = _open_tap()
+        driver()  # without it, CUPTI 13.2 crashes the process
         self._cupti = find_cupti()
 
     def start(self) -> None:
-        if error := self._tap.tap_cuda_start(_settings(self._options, self._spool, self._cupti)):
+        settings = _settings(self._options, self._spool, self._cupti)
+        settings.may_detach = bool(settings.log2_stall_cycles) and is_at_rest()
+        if error := self._tap.tap_cuda_start(settings):
             raise OSError(error, os.strerror(error))
 
     def is_idle(self) -> bool:
