@@ -15,6 +15,7 @@ CONSTANTS = {
     "DEVICE_PROPERTIES": "ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES",
     "GROUP_PROPERTIES": "ZET_STRUCTURE_TYPE_METRIC_GROUP_PROPERTIES",
     "QUERY_POOL_DESC": "ZET_STRUCTURE_TYPE_METRIC_QUERY_POOL_DESC",
+    "LIST_DESC": "ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC",
     "EVENT_POOL_DESC": "ZE_STRUCTURE_TYPE_EVENT_POOL_DESC",
     "EVENT_DESC": "ZE_STRUCTURE_TYPE_EVENT_DESC",
     "PERFORMANCE_POOL": "ZET_METRIC_QUERY_POOL_TYPE_PERFORMANCE",
@@ -22,6 +23,7 @@ CONSTANTS = {
     "INTEGRATED": "ZE_DEVICE_PROPERTY_FLAG_INTEGRATED",
     "IN_ORDER": "ZE_COMMAND_QUEUE_FLAG_IN_ORDER",
     "HOST_VISIBLE": "ZE_EVENT_POOL_FLAG_HOST_VISIBLE",
+    "TIMESTAMPS": "ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP",
     "HOST_SCOPE": "ZE_EVENT_SCOPE_FLAG_HOST",
     "LIST_HANDLE": "ZEL_HANDLE_COMMAND_LIST",
     "KERNEL_HANDLE": "ZEL_HANDLE_KERNEL",
@@ -29,6 +31,7 @@ CONSTANTS = {
 DESCRIPTIONS = {
     "zet_metric_query_pool_desc_t": ["type", "count"],
     "ze_event_pool_desc_t": ["flags", "count"],
+    "ze_command_list_desc_t": ["commandQueueGroupOrdinal", "flags"],
     "ze_event_desc_t": ["index", "signal", "wait"],
 }
 PROPERTIES = {
@@ -60,7 +63,7 @@ def test_structures_and_constants_match_the_headers(simulator):
     for name, position in WAIT_COUNT_ARGUMENT.items():
         arguments = f"ze_command_list_append_launch_{name}_params_t"
         claims.append(f"offsetof({arguments}, pnumWaitEvents) == {position} * sizeof(void *)")
-    for name, position in re.findall(r"X\((Memory\w+), (\d+)\)", OURS.read_text()):
+    for name, position in re.findall(r"X\(([A-Z]\w+), (\d+)\)", OURS.read_text()):
         arguments = f"ze_command_list_append{re.sub('(?=[A-Z])', '_', name).lower()}_params_t"
         claims.append(f"offsetof({arguments}, phSignalEvent) == {position} * sizeof(void *)")
 

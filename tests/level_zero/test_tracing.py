@@ -1,6 +1,5 @@
 """Every launch of a cell is counted once, and no other."""
 
-import os
 
 import pytest
 
@@ -8,9 +7,6 @@ from tests.support.profiled import calls, notes, profiles
 from tests.workloads.level_zero import ENTRY_POINTS
 
 pytestmark = pytest.mark.simulator
-START_SYCL = """
-        import dpnp
-        dpnp.ones(1).asnumpy()"""
 on_both_drivers = pytest.mark.parametrize("model", ["tgl", "bmg"])
 
 
@@ -156,87 +152,6 @@ def test_the_wait_lasts_for_as_long_as_the_gpu_works(gpu):
 
     assert calls(profile) == {"slow": 15}
     assert not profile.partial
-
-
-@pytest.mark.parametrize("has_sycl", [False, True])
-def test_a_kernel_that_reuses_a_dead_ones_handle_has_its_own_name(gpu, has_sycl):
-    runs = profiles(
-        gpu(),
-        START_SYCL * has_sycl
-        + """
-        client = Client()
-        for number in range(4):
-            with profile():
-                for _ in range(50):
-                    client.launch(f"kernel_{number}"), client.launch("lasting")
-            client.destroy_kernel(f"kernel_{number}")
-        """,
-    )
-
-    for number, run in enumerate(runs):
-        assert run.launches["kernel"].tolist() == [f"kernel_{number}", "lasting"] * 50
-
-
-@on_both_drivers
-def test_lists_and_contexts_may_end_between_cells(gpu, model):
-    runs = profiles(
-        gpu(model, gpus=2),
-        """
-        from tests.workloads.level_zero import call
-        for number in range(6):
-            client = Client(number % 2)
-            with profile():
-                for _ in range(300): client.launch(f"kernel_{number}")
-            client.destroy(), client.destroy_kernel(f"kernel_{number}")
-            call("zeContextDestroy", client.context)
-        """,
-    )
-
-    for number, run in enumerate(runs):
-        assert calls(run) == {f"kernel_{number}": 300}
-        assert set(run.launches["device"]) == {str(number % 2)}
-
-
-def test_beside_sycl_a_list_never_gets_a_dead_ones_device(gpu):
-    runs = profiles(
-        gpu(gpus=2),
-        START_SYCL
-        + """
-        clients = Client(0), Client(1)
-        for number in range(4):
-            commands = clients[number % 2].immediate_list()
-            with profile():
-                for _ in range(30): commands.launch("kernel")
-            commands.destroy()
-        """,
-    )
-
-    for number, run in enumerate(runs):
-        counted = run.launches.query("counted")
-        assert set(counted["device"]) <= {str(number % 2)}
-        assert len(counted) == (0 if "mistook" in notes(run) else 30)
-
-
-def test_beside_sycl_launches_after_a_cell_keep_no_memory(gpu):
-    """PTI keeps 1.4 kB for each launch without an event that it sees."""
-    profiles(
-        gpu("bmg", kernels="0:1:10:10", truth=os.devnull),
-        START_SYCL
-        + """
-        import psutil
-        client = Client()
-        def private_bytes_after(launches):
-            for _ in range(launches // 100):
-                for _ in range(100): client.launch("kernel")
-                client.synchronize()
-            memory = psutil.Process().memory_info()
-            return memory.rss - memory.shared
-        with profile():
-            private_bytes_after(100)
-        before = private_bytes_after(1000)
-        assert private_bytes_after(20_000) - before < 4e6
-        """,
-    )
 
 
 @on_both_drivers

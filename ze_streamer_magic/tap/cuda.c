@@ -2,7 +2,6 @@
 #include "cuda.h"
 
 #include <dlfcn.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -64,17 +63,6 @@ static void *save_regularly(void *own_run)
     return NULL;
 }
 
-static void start_saving(void)
-{
-    sigset_t all, usual; /* signals are for the application's threads */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &usual);
-    pthread_t thread;
-    if (!pthread_create(&thread, NULL, save_regularly, (void *)++run_number))
-        pthread_detach(thread);
-    pthread_sigmask(SIG_SETMASK, &usual, NULL);
-}
-
 /* Returns an errno if there is no log. Any other failure is in the log. */
 static int start(const struct tap_cuda_settings *settings, bool cuda_is_starting)
 {
@@ -97,7 +85,7 @@ static int start(const struct tap_cuda_settings *settings, bool cuda_is_starting
     /* In the other order, CUPTI refuses to trace. */
     if (!cuda_report("tracing", cuda_activity_start(settings)) && settings->log2_stall_cycles)
         cuda_stalls_start(settings->log2_stall_cycles, cuda_is_starting);
-    start_saving();
+    tap_start_thread(save_regularly, (void *)++run_number);
     pthread_mutex_unlock(&lock);
     return 0;
 }

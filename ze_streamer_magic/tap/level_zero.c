@@ -13,7 +13,9 @@ enum { GPU_ONLY = 1, TRACER_DESC = 1, MOST_DRIVERS = 16, UNINITIALIZED = 0x78000
 
 struct tap_log level_zero_log = TAP_CLOSED_LOG;
 struct level_zero_functions ze;
-static void *tracer, *copies_tracer, *handles_tracer, *newest_tracer;
+_Atomic bool level_zero_precedes_pti;
+bool level_zero_is_forked;
+static void *tracer, *newest_tracer;
 
 void *level_zero_function(const char *name)
 {
@@ -24,12 +26,11 @@ void *level_zero_function(const char *name)
 
 void *level_zero_extension(const char *name)
 {
-    int (*get_drivers)(uint32_t *, void **) = level_zero_function("zeDriverGet");
     int (*look_up)(void *, const char *, void **) =
         level_zero_function("zeDriverGetExtensionFunctionAddress");
     void *drivers[MOST_DRIVERS], *function;
     uint32_t count = MOST_DRIVERS;
-    if (!get_drivers || !look_up || get_drivers(&count, drivers))
+    if (!ze.zeDriverGet || !look_up || ze.zeDriverGet(&count, drivers))
         return NULL;
     for (uint32_t i = 0; i < count; i++)
         if (!look_up(drivers[i], name, &function))
@@ -40,6 +41,18 @@ void *level_zero_extension(const char *name)
 void *level_zero_unwrapped(int type, void *handle)
 {
     return ze.zelLoaderTranslateHandle && ze.zelLoaderTranslateHandle(type, handle, &handle) ? NULL : handle;
+}
+
+int level_zero_by_handle(const void *left, const void *right)
+{
+    void *const *a = left, *const *b = right;
+    return (*a > *b) - (*a < *b);
+}
+
+bool level_zero_is_capturing(void *list)
+{
+    return ze.zeCommandListIsGraphCaptureEnabledExp && (list = level_zero_unwrapped(LIST_HANDLE, list)) &&
+           ze.zeCommandListIsGraphCaptureEnabledExp(list) == DRIVERS_QUERY_TRUE;
 }
 
 void *level_zero_fetch(level_zero_getter *get, void *handle, size_t *size)
@@ -110,15 +123,43 @@ static LEVEL_ZERO_CALLBACK(save_after_wait)
         pti_save_unfinished_buffers();
 }
 
+static void note_fork(void)
+{
+    level_zero_is_forked = true;
+}
+
+static void observe_late(void)
+{
+    aside_observe();
+    handles_observe();
+    events_observe_late();
+}
+
+/* Callbacks run in the order of their tracers' enabling: our early ones, PTI's, and our late ones.
+ * Ours stay, since they are needed whenever PTI sees a call.
+ */
+TAP_EXPORT const char *tap_level_zero_load(const struct tap_level_zero_settings *settings)
+{
+    static bool has_early_tracers;
+    if (!has_early_tracers) {
+#define FIND(name, ...) ze.name = level_zero_function(#name);
+        LEVEL_ZERO_FUNCTIONS(FIND)
+#define FIND_IN_DRIVER(name, ...) ze.name = level_zero_extension(#name);
+        DRIVER_FUNCTIONS(FIND_IN_DRIVER)
+        pthread_atfork(NULL, NULL, note_fork);
+        level_zero_precedes_pti = !pti_loaded_view();
+        has_early_tracers = ze.zeCommandListIsImmediate && level_zero_new_tracer(lists_observe_early) &&
+                            level_zero_new_tracer(events_observe_early);
+    }
+    return pti_load(settings) ?: has_early_tracers ? NULL : "the loader has no tracing layer";
+}
+
 static const char *start(const struct tap_level_zero_settings *settings, bool may_crash)
 {
-    const char *problem = pti_load(settings);
+    static bool has_late_tracers;
+    const char *problem = tap_level_zero_load(settings);
     if (problem)
         return problem;
-#define FIND(name, ...) ze.name = level_zero_function(#name);
-    LEVEL_ZERO_FUNCTIONS(FIND)
-#define FIND_IN_DRIVER(name, ...) ze.name = level_zero_extension(#name);
-    DRIVER_FUNCTIONS(FIND_IN_DRIVER)
     if (!(tracer = create_tracer()))
         return "the loader has no tracing layer";
     queues_observe();
@@ -129,21 +170,16 @@ static const char *start(const struct tap_level_zero_settings *settings, bool ma
                            "CommandQueueSynchronize FenceHostSynchronize DeviceSynchronize "
                            "CommandListDestroy CommandQueueDestroy ContextDestroy",
                            AFTER, save_after_wait);
-    /* Callbacks run in the order of enabling, and ours must follow PTI's. */
+    lists_start_run();
     problem = pti_start(settings);
     if (problem)
         return problem;
-    /* These two stay, since they are needed whenever PTI sees a call. */
-    copies_tracer = copies_tracer ?: level_zero_new_tracer(copies_observe);
-    handles_tracer = handles_tracer ?: level_zero_new_tracer(handles_observe);
-    if (set_enabled(tracer, true) || !copies_tracer || !handles_tracer)
-        problem = "the tracing layer refused";
-    return problem ?: settings->queries.device_count ? queries_start(settings) : NULL;
-}
-
-TAP_EXPORT const char *tap_level_zero_load(const struct tap_level_zero_settings *settings)
-{
-    return pti_load(settings);
+    if (!has_late_tracers)
+        has_late_tracers = level_zero_new_tracer(copies_observe) && level_zero_new_tracer(observe_late);
+    if (set_enabled(tracer, true) || !has_late_tracers)
+        return "the tracing layer refused";
+    events_start();
+    return settings->queries.device_count ? queries_start(settings) : NULL;
 }
 
 TAP_EXPORT const char *tap_level_zero_start(const struct tap_level_zero_settings *settings)
@@ -164,6 +200,9 @@ TAP_EXPORT void tap_level_zero_stop(void)
 {
     if (!tap_log_is_ours(&level_zero_log))
         return;
+    pti_end_api_calls();
+    if (tracer)
+        lists_end_run();
     handles_end_run();
     pti_stop();
     level_zero_end_tracer(&tracer);

@@ -10,6 +10,10 @@
 
 /* level_zero.c */
 extern struct tap_log level_zero_log;
+extern _Atomic bool level_zero_precedes_pti; /* our early callbacks are known to run before PTI's */
+extern bool level_zero_is_forked;
+int level_zero_by_handle(const void *left, const void *right); /* for structures that begin with one */
+bool level_zero_is_capturing(void *list);                      /* into a graph */
 void *level_zero_function(const char *name); /* NULL if the loader lacks it */
 #define DECLARE(name, ...) int (*name)(__VA_ARGS__);
 extern struct level_zero_functions {
@@ -42,6 +46,25 @@ void pti_end_api_calls(void);
 void pti_save_unfinished_buffers(void);
 void pti_stop(void);
 
+/* level_zero_aside.c. Both wait until the work is done. */
+typedef void level_zero_work(void *argument);
+extern _Atomic uint32_t aside_thread; /* on which the first does it */
+bool aside_call_traced(level_zero_work *work, void *argument);
+void aside_call_untraced(level_zero_work *work, void *argument);
+void aside_observe(void);
+
+/* level_zero_events.c */
+void events_observe_early(void);
+void events_observe_late(void);
+void events_start(void);
+void events_take_back(bool goes_on_lending);
+
+/* level_zero_lists.c */
+void lists_observe_early(void);
+void lists_start_run(void);
+void lists_end_run(void);
+bool lists_is_mistaken(void *list);
+
 /* level_zero_queues.c */
 void queues_observe(void);
 bool queues_are_idle(uint64_t timeout_ns);
@@ -60,6 +83,9 @@ void code_observe(void);
 const char *queries_start(const struct tap_level_zero_settings *settings);
 void queries_stop(void);
 
+#define APPEND_NAME(name, event_at) " CommandListAppend" #name
+#define LIST_EXECUTIONS                                                                            \
+    " CommandListImmediateAppendCommandListsExp CommandListImmediateAppendCommandListsWithParameters"
 #define LAUNCH_FUNCTIONS                                                                           \
     "CommandListAppendLaunchKernel CommandListAppendLaunchCooperativeKernel "                      \
     "CommandListAppendLaunchKernelIndirect CommandListAppendLaunchKernelWithArguments "            \

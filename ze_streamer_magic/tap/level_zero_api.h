@@ -9,6 +9,7 @@ enum {
     DEVICE_PROPERTIES = 3,
     GROUP_PROPERTIES = 1,
     QUERY_POOL_DESC = 4,
+    LIST_DESC = 0xf,
     EVENT_POOL_DESC = 0x10,
     EVENT_DESC = 0x11,
     PERFORMANCE_POOL = 0,
@@ -16,13 +17,14 @@ enum {
     INTEGRATED = 1,
     IN_ORDER = 2,
     HOST_VISIBLE = 1,
+    TIMESTAMPS = 4,
     HOST_SCOPE = 4,
     LIST_HANDLE = 4,
     KERNEL_HANDLE = 11,
 };
 enum { DRIVERS_QUERY_TRUE = 0x7fff0000 }; /* from its zex_graph.h */
 
-struct description { /* of a pool of queries or events, or of an event */
+struct description { /* of a list, a pool of queries or events, or an event */
     uint32_t stype;
     void *next;
     uint32_t fields[3];
@@ -45,6 +47,9 @@ struct group_properties {
 
 /* The last is newer than PTI's oldest loader, and may be missing. */
 #define LEVEL_ZERO_FUNCTIONS(X)                                                                    \
+    X(zeDriverGet, uint32_t *, void **)                                                            \
+    X(zeCommandListCreate, void *, void *, struct description *, void **)                          \
+    X(zeCommandListDestroy, void *)                                                                \
     X(zeDeviceGetProperties, void *, struct device_properties *)                                   \
     X(zeCommandListGetDeviceHandle, void *, void **)                                               \
     X(zeCommandListGetContextHandle, void *, void **)                                              \
@@ -57,6 +62,7 @@ struct group_properties {
     X(zeEventPoolDestroy, void *)                                                                  \
     X(zeEventCreate, void *, struct description *, void **)                                        \
     X(zeEventDestroy, void *)                                                                      \
+    X(zeEventQueryStatus, void *)                                                                  \
     X(zeEventHostReset, void *)                                                                    \
     X(zeEventHostSynchronize, void *, uint64_t)                                                    \
     X(zetMetricGroupGet, void *, uint32_t *, void **)                                              \
@@ -88,5 +94,20 @@ struct group_properties {
     X(MemoryCopyRegion, 9)                                                                         \
     X(MemoryFill, 5)                                                                               \
     X(MemoryFillWithParameters, 6)
+
+/* All to which PTI gives an event, in the same form. */
+#define WORK_FUNCTIONS(X)                                                                          \
+    COPY_FUNCTIONS(X)                                                                              \
+    X(LaunchKernel, 3)                                                                             \
+    X(LaunchCooperativeKernel, 3)                                                                  \
+    X(LaunchKernelIndirect, 3)                                                                     \
+    X(LaunchKernelWithParameters, 4)                                                               \
+    X(LaunchKernelWithArguments, 6)                                                                \
+    X(ImageCopy, 3)                                                                                \
+    X(ImageCopyRegion, 5)                                                                          \
+    X(ImageCopyToMemory, 4)                                                                        \
+    X(ImageCopyFromMemory, 4)                                                                      \
+    X(Barrier, 1)                                                                                  \
+    X(MemoryRangesBarrier, 4)
 
 #endif

@@ -77,14 +77,8 @@ void queues_observe(void)
     is_ending = false;
     wait_for_list = level_zero_function("zeCommandListHostSynchronize");
     wait_for_queue = level_zero_function("zeCommandQueueSynchronize");
-    level_zero_observe(LAUNCH_FUNCTIONS " CommandListAppendMemoryCopy CommandListAppendMemoryFill "
-                       "CommandListAppendMemoryCopyRegion CommandListAppendMemoryCopyFromContext "
-                       "CommandListAppendMemoryCopyWithParameters CommandListAppendImageCopy "
-                       "CommandListAppendMemoryFillWithParameters CommandListAppendImageCopyRegion "
-                       "CommandListAppendImageCopyToMemory CommandListAppendImageCopyFromMemory "
-                       "CommandListImmediateAppendCommandListsExp CommandListAppendGraphExt "
-                       "CommandListImmediateAppendCommandListsWithParameters",
-                       AFTER, remember_list);
+    level_zero_observe(WORK_FUNCTIONS(APPEND_NAME) LIST_EXECUTIONS " CommandListAppendGraphExt", AFTER,
+                       remember_list);
     level_zero_observe("CommandQueueExecuteCommandLists", AFTER, remember_queue);
     level_zero_observe("CommandListDestroy CommandQueueDestroy", BEFORE, forget);
 }

@@ -101,6 +101,8 @@ static bool convert(const void *source, struct tap_record *record)
     if (!tap_convert(&level_zero_log, layouts, source, record))
         return false;
     if (record->kind == TAP_API_CALL) {
+        if (record->thread == aside_thread)
+            return false;
         const char *name = NULL;
         pti.ptiViewGetApiIdName(LEVEL_ZERO_API, record->name, &name);
         record->name = tap_log_name(&level_zero_log, name);
@@ -132,10 +134,8 @@ static void save(struct buffer *buffer, size_t valid_bytes)
         if (!has_more)
             break;
     }
-    pthread_t thread; /* this one may hold PTI's locks */
-    if (level_zero_log.is_full && !was_full &&
-        !pthread_create(&thread, NULL, disable_views_if_full, NULL))
-        pthread_detach(thread);
+    if (level_zero_log.is_full && !was_full)
+        tap_start_thread(disable_views_if_full, NULL); /* this one may hold PTI's locks */
 }
 
 static void lend_buffer(uint8_t **records, size_t *size)

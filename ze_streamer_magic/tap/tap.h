@@ -52,6 +52,9 @@ bool tap_is_new_load(void **loads, uint64_t space, const char *name, uint64_t ad
                      const void *code, size_t size);
 void tap_forget_loads(void **loads);
 
+/* threads.c. Nobody waits for the thread. */
+bool tap_start_thread(void *(*routine)(void *), void *argument);
+
 /* program.c: for `gpumetrics run`. */
 
 /* Reads what Python left for this tracer. False in a process that is not being profiled. */
