@@ -19,18 +19,14 @@ with profile(mode="query"):
     for kernel in KERNELS:
         client.launch(kernel.name, kernel.groups)
 """
-# Except on bmg, a launch's timestamps span 120 ns of commands, and the driver rounds them to
-# 104 ns. For the two shortest kernels' stalls, that alone can come to just over a point.
-TIMESTAMP_EXCESS_US = {"tgl": 0.23, "mtl": 0.23, "lnl": 0.23, "bmg": 0}
 
 
-def assert_planted(profile, model):
+def assert_planted(profile):
     kernels = profile.kernels.loc[PLANTED.index]
     stretch = kernels["avg_ns"] / (1000 * PLANTED["duration_us"])
     for measure in ("active_pct", "stall_pct"):
         found, planted = kernels[f"eu_{measure}"], PLANTED[measure]
-        allowed = (planted * TIMESTAMP_EXCESS_US[model] / PLANTED["duration_us"]).clip(1)
-        assert ((found - planted).abs() <= allowed).all(), found
+        assert ((found - planted).abs() <= 1).all(), found
         assert ((found * stretch - planted).abs() < 0.05).all(), found
     assert (kernels["coverage_pct"] == 100).all()
 
@@ -43,7 +39,7 @@ def test_twelve_kernels_launched_once_get_their_planted_values(gpu, model, query
     (profile,) = profiles(gpu(model, kernels=RULES, query_us=query_us), ONCE_EACH)
 
     assert calls(profile) == dict.fromkeys(PLANTED.index, 1)
-    assert_planted(profile, model)
+    assert_planted(profile)
     kernels = profile.kernels.loc[PLANTED.index]
     assert kernels["GpuTime"].to_numpy() == pytest.approx(kernels["time_ns"])
     assert kernels["GpuCoreClocks"].to_numpy() == pytest.approx(1.3 * kernels["time_ns"], rel=0.01)
@@ -132,7 +128,7 @@ def run(device, tmp_path, *command):
 def test_a_native_program_gets_its_planted_values(gpu, sequence, tmp_path, model):
     profile = run(gpu(model, kernels=RULES), tmp_path, sequence, "1")
 
-    assert_planted(profile, model)
+    assert_planted(profile)
     assert "Graphics · query mode" in repr(profile)
 
 

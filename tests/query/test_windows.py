@@ -18,7 +18,7 @@ GROUP = SimpleNamespace(
 PAUSE_NS = 500_000
 
 
-def measured(starts, lengths, queues, active, is_in_turn=True, is_queried=None):
+def measured(starts, lengths, queues, active, is_in_turn=True, is_queried=None, busy_ns=None):
     """One thread makes a call every 10 us. Each kernel reads 3 bytes a nanosecond."""
     starts, lengths = np.array(starts) + 10**9, np.array(lengths)
     calls = 10_000 * np.arange(1, len(starts) + 1)
@@ -31,6 +31,8 @@ def measured(starts, lengths, queues, active, is_in_turn=True, is_queried=None):
         "XVE_ACTIVE": np.array(active) * lengths / (lengths + PAUSE_NS),
         "GPU_MEMORY_BYTE_READ": 3 * lengths,
     }
+    if busy_ns is not None:
+        columns["GPU_BUSY"] = 100 * np.array(busy_ns) / columns["GpuTime"]
     kept = np.array(is_queried or [True] * len(starts))
     columns = {name: column[kept] for name, column in columns.items()}
     return recording, add_stream(recording, 0, GROUP, headers[kept], columns)
@@ -78,3 +80,20 @@ def test_more_activity_than_a_kernel_has_time_for_is_somebody_elses():
 
     assert recording.streams[0].windows["eu_active_pct"].tolist() == [100]
     assert misses["ran beside other work"] == 1
+
+
+@pytest.mark.parametrize(
+    ("length_ns", "busy_ns", "expected_ns"),
+    [
+        pytest.param(12_200, 12_000, 12_000, id="the timestamps span their own commands"),
+        pytest.param(12_200, 500_000, 12_200, id="the counter counts the query's commands"),
+        pytest.param(12_200, 3000, 12_200, id="the counter is another engine's"),
+        pytest.param(900, 0, 900, id="the counter saw nothing"),
+    ],
+)
+def test_a_kernel_lasts_no_longer_than_the_gpu_was_busy(length_ns, busy_ns, expected_ns):
+    recording, _ = measured([0], [length_ns], [0], [60], busy_ns=[busy_ns])
+
+    windows, launches = recording.streams[0].windows, recording.launches
+    assert launches["end_ns"] - launches["start_ns"] == expected_ns
+    assert windows["eu_active_pct"] == pytest.approx(60 * length_ns / expected_ns)

@@ -12,6 +12,7 @@ Rows = NDArray[np.intp]
 HEADER = np.dtype([("after_ns", "i8"), ("before_ns", "i8"), ("thread", "u4"), ("is_in_turn", "u4")])
 _CHUNK_REPORTS = 4096  # calculating makes copies
 _FAULTS = ("ReportLost", "ReportInconsistent", "ReportWithoutWorkload", "ReportContextMismatch")
+_GPU_BUSY = ("GpuBusy", "GPU_BUSY")
 _TIMER_ERROR_NS = 1000
 _MOST_BUSY_PCT = 110  # a short kernel's timestamps are off by some percent
 
@@ -40,6 +41,7 @@ def add_stream(
     rows, queries = pair(launches, kernels, headers)
     if not len(rows):
         return {}
+    trim(launches, rows, take(columns, queries))
     separate(launches, here, rows, rows[headers["is_in_turn"][queries] > 0])
     order = np.argsort(launches["start_ns"][rows], kind="stable")
     rows, columns = rows[order], take(columns, queries[order])
@@ -83,6 +85,19 @@ def pair(launches: Table, kernels: Rows, headers: NDArray[np.void]) -> tuple[Row
         query_of[is_its] = np.where(fits, found, UNKNOWN)
     queries, first = np.unique(query_of, return_index=True)
     return kernels[first[queries != UNKNOWN]], queries[queries != UNKNOWN]
+
+
+def trim(launches: Table, rows: Rows, columns: Table) -> None:
+    """Cuts each launch to the time for which its query saw the GPU busy, if that is less.
+
+    On integrated GPUs, timestamps also span the commands that take them.
+    """
+    for name in columns.keys() & _GPU_BUSY:
+        busy_ns = np.rint(columns["GpuTime"] * columns[name].astype(np.float64) / 100)
+        excess_ns = launches["end_ns"][rows] - launches["start_ns"][rows] - busy_ns
+        # A larger gap is no error of the timestamps: that counter misses the kernel's engine.
+        is_tighter = (busy_ns > 0) & (excess_ns > 0) & (excess_ns < _TIMER_ERROR_NS)
+        launches["end_ns"][rows[is_tighter]] -= excess_ns[is_tighter].astype(np.int64)
 
 
 def separate(launches: Table, here: Rows, queried: Rows, in_turn: Rows) -> None:
