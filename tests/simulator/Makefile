@@ -26,7 +26,7 @@ $(DISCOVERY): $(filter-out %/igdml.c,$(wildcard metrics/*.[ch])) xe/uapi.h
 	$(LIBRARY) -Wno-unused-parameter -Wno-override-init -ldl
 	$(REPLACE)
 
-$(QUERIES): $(addprefix metrics/,igdml.c stream.c xe.c compute_basic.c) \
+$(QUERIES): $(addprefix metrics/,igdml.c query_set.c stream.c xe.c compute_basic.c) \
     $(wildcard metrics/*.h) xe/uapi.h
 	mkdir -p $(@D)
 	$(LIBRARY) -Wno-unused-parameter -ldl

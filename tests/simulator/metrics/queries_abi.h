@@ -7,6 +7,7 @@
 #include "abi.h"
 
 enum answer { ANSWERED, REFUSED, UNSUPPORTED = 8, NOT_READY = 15, NOT_CONFIGURED = 22 };
+enum { OPENCL_CLIENT = 6 };
 enum { API_REPORT_BYTES, GPU_REPORT_BYTES };
 enum { TYPE_U32 = 4, COUNTER_QUERY = 20000, STREAM_IS_OPEN = 3 };
 

@@ -64,12 +64,19 @@ struct gpu {
 };
 bool gpu_open(struct gpu *gpu);
 void gpu_close(void);
+int gpu_descriptor(void);
 enum status stream_open(const struct gpu *gpu, uint32_t *period_ns, uint32_t *buffer_bytes);
 enum status stream_read(const struct gpu *gpu, uint32_t *count, char *reports, bool *overflowed);
 enum status stream_wait(uint32_t milliseconds);
 enum status stream_close(void);
 
+/* query_set.c */
+uint64_t query_set_id(void); /* 0 if none is stored */
+bool query_set_store(const struct gpu *gpu);
+void query_set_remove(const struct gpu *gpu);
+
 /* xe.c */
+int xe_observe(int device, unsigned operation, const void *argument);
 void xe_identify(int device, struct gpu *gpu);
 int xe_open(int device, const struct platform *platform, unsigned exponent, uint32_t *buffer_bytes);
 enum status xe_read(int stream, const struct platform *platform, uint32_t *count, char *reports,

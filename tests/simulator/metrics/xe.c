@@ -50,7 +50,7 @@ void xe_identify(int device, struct gpu *gpu)
                             count_eus(device), units.first.timestamp_hz};
 }
 
-static int observe(int device, unsigned operation, const void *argument)
+int xe_observe(int device, unsigned operation, const void *argument)
 {
     struct xe_observation request = {
         .type = XE_OBSERVE_OA, .operation = operation, .argument = (uintptr_t)argument};
@@ -70,7 +70,7 @@ int xe_open(int device, const struct platform *platform, unsigned exponent, uint
 {
     struct xe_oa_config config = {0};
     memcpy(config.uuid, "00000000-0000-0000-0000-000000000001", sizeof config.uuid);
-    int64_t config_id = observe(device, XE_OBSERVATION_ADD_CONFIG, &config);
+    int64_t config_id = xe_observe(device, XE_OBSERVATION_ADD_CONFIG, &config);
     if (config_id < 0)
         return -1;
 
@@ -85,8 +85,8 @@ int xe_open(int device, const struct platform *platform, unsigned exponent, uint
     };
     for (size_t i = 1; i < COUNT(properties); i++)
         properties[i - 1].next = (uintptr_t)&properties[i];
-    int stream = observe(device, XE_OBSERVATION_OPEN, properties);
-    observe(device, XE_OBSERVATION_REMOVE_CONFIG, &config_id); /* an open stream keeps its own */
+    int stream = xe_observe(device, XE_OBSERVATION_OPEN, properties);
+    xe_observe(device, XE_OBSERVATION_REMOVE_CONFIG, &config_id); /* an open stream keeps its own */
     if (stream >= 0) {
         fcntl(stream, F_SETFL, O_NONBLOCK);
         *buffer_bytes = bytes;
