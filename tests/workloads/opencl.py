@@ -22,12 +22,15 @@ OUT_OF_ORDER = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
 
 
 class Client:
-    def __init__(self, properties=0):
-        self.context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
+    def __init__(self, properties=0, names=(), device=0):
+        """Each of `names` becomes one more kernel."""
+        more = [f"kernel void {name}(global uint *x, uint n) {{ *x = n; }}" for name in names]
+        devices = [each for platform in cl.get_platforms() for each in platform.get_devices()]
+        self.context = cl.Context([devices[device]])
         self.queue = cl.CommandQueue(self.context, properties=properties)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", cl.CompilerWarning)
-            self.program = cl.Program(self.context, SOURCE).build()
+            self.program = cl.Program(self.context, SOURCE + "\n".join(more)).build()
         self.kernels = {kernel.function_name: kernel for kernel in self.program.all_kernels()}
         for kernel in self.kernels.values():
             kernel.set_scalar_arg_dtypes([None, np.uint32])
@@ -37,9 +40,10 @@ class Client:
         zeros = np.zeros(LENGTH, np.uint32)
         return cl.Buffer(self.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=zeros)
 
-    def launch(self, name, n=1, groups=1, buffer=None, **options):
+    def launch(self, name, n=1, groups=1, buffer=None, queue=None, **options):
         size = (groups * GROUP,)
-        return self.kernels[name](self.queue, size, (GROUP,), buffer or self.buffer, n, **options)
+        queue, buffer = queue or self.queue, buffer or self.buffer
+        return self.kernels[name](queue, size, (GROUP,), buffer, n, **options)
 
     def read(self):
         """The buffer's first value."""

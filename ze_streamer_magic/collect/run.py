@@ -38,7 +38,7 @@ class Run:
                 backend.complete(recording, self.options, self.spool)
         self.problems.add_to(recording, self.sampling.devices)
         recording.notes += [
-            f"Query mode reads counters only around Level Zero kernels, so {backend.title} "
+            f"Query mode reads counters only on Intel GPUs, so {backend.title} "
             "launches have times only. Use --mode stream for their counters."
             for backend, part in traced.items()
             if self.options.mode == "query"

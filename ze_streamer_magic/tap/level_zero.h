@@ -5,7 +5,7 @@
 #include "tap.h"
 
 #include "level_zero_api.h"
-#include "level_zero_query.h"
+#include "query_settings.h"
 #include "level_zero_settings.h"
 
 /* level_zero.c */

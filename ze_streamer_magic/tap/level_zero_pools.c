@@ -107,4 +107,6 @@ void pools_release(struct gpu *gpu, void *context)
         }
         destroy(pool);
     }
+    if (!gpu->pools)
+        queries_end_claim(&gpu->claim);
 }

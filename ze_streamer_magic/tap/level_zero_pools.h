@@ -3,6 +3,7 @@
 #define TAP_LEVEL_ZERO_POOLS_H
 
 #include "level_zero.h"
+#include "queries.h"
 
 #include <sys/queue.h>
 
@@ -35,6 +36,7 @@ struct gpu {
     void *group;     /* NULL if its launches are left alone */
     bool is_active;
     struct pool *pools;
+    struct claim claim; /* for as long as it has pools */
     TAILQ_HEAD(slots, slot) running; /* oldest first */
     unsigned running_count;
 };

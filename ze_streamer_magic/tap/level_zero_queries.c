@@ -6,15 +6,10 @@
 #include "level_zero_pools.h"
 
 #include <sched.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-#define PATIENCE_NS 2000000000
-/* The hardware keeps unread reports in a ring. */
-enum { MOST_RUNNING = 2048, LARGEST_REPORT = 8192 };
 
 static struct tap_log queries_log = TAP_CLOSED_LOG;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -27,9 +22,7 @@ static void *launch_tracer, *end_tracer;
 
 static void report_problem(const char *problem, const struct gpu *gpu)
 {
-    char text[32];
-    snprintf(text, sizeof text, "%s %u", problem, gpu->number);
-    tap_log_problem(&queries_log, text);
+    queries_log_problem(&queries_log, problem, gpu->number);
 }
 
 static struct gpu *gpu_for(void *device)
@@ -143,6 +136,11 @@ static struct slot *slot_for(void *list)
     struct gpu *gpu = gpu_for(device);
     if (!gpu || !gpu->group)
         return NULL;
+    if (!queries_claim(&gpu->claim, settings.devices[gpu->number].sets_folder, false)) {
+        report_problem("taken", gpu);
+        gpu->group = NULL;
+        return NULL;
+    }
     if (is_immediate)
         wait_for_turn(gpu, list);
     struct slot *slot = query_count < settings.limit ? pools_take(gpu, context) : NULL;
@@ -152,6 +150,8 @@ static struct slot *slot_for(void *list)
     } else if (query_count == settings.limit || !gpu->pools) {
         report_problem(query_count == settings.limit ? "limit" : "refused", gpu);
         gpu->group = NULL;
+        if (!gpu->pools)
+            queries_end_claim(&gpu->claim);
     }
     return slot;
 }
@@ -330,7 +330,7 @@ const char *queries_start(const struct tap_level_zero_settings *given)
     end_tracer = end_tracer ?: level_zero_new_tracer(observe_ends);
     pthread_mutex_lock(&lock);
     settings = given->queries;
-    cell++, query_count = 0, patience_ns = PATIENCE_NS, owner = getpid();
+    cell++, query_count = 0, patience_ns = QUERY_PATIENCE_NS, owner = getpid();
     int error = tap_log_open(&queries_log, &given->log, "queries");
     hold_tracing_layer(!error);
     pthread_mutex_unlock(&lock);

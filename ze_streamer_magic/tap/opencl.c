@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #define PROGRAM_POLL_US 10000
@@ -37,6 +38,16 @@ bool opencl_start_thread(pthread_t *thread, void *(*routine)(void *))
     return !error;
 }
 
+int opencl_lock_within(pthread_mutex_t *mutex, uint64_t patience_ns)
+{
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_nsec += patience_ns;
+    deadline.tv_sec += deadline.tv_nsec / 1000000000;
+    deadline.tv_nsec %= 1000000000;
+    return pthread_mutex_timedlock(mutex, &deadline);
+}
+
 static void start_afresh_in_child(void)
 {
     pthread_mutex_init(&lock, NULL);
@@ -44,6 +55,7 @@ static void start_afresh_in_child(void)
     has_log = is_watched = false;
     is_on = is_on && opencl_is_in_program;
     opencl_forget_parents_queues();
+    opencl_forget_parents_queries();
     opencl_forget_parents_cpu();
 }
 
@@ -52,12 +64,17 @@ __attribute__((constructor)) static void watch_forks(void)
     pthread_atfork(NULL, NULL, start_afresh_in_child);
 }
 
+static int open_logs(void)
+{
+    return tap_log_open(&opencl_log, &opencl_settings.log, "opencl") ?: opencl_start_queries();
+}
+
 /* Each process of a program opens its log when it first has something to write. */
 bool opencl_is_tracing(void)
 {
     if (is_on && !has_log) {
         pthread_mutex_lock(&lock);
-        if (!has_log && tap_log_open(&opencl_log, &opencl_settings.log, "opencl"))
+        if (!has_log && open_logs())
             is_on = false;
         has_log = true;
         pthread_mutex_unlock(&lock);
@@ -75,10 +92,10 @@ bool opencl_logs_call(enum opencl_slot slot)
 
 TAP_EXPORT int tap_opencl_start(const struct tap_opencl_settings *settings)
 {
-    int error = tap_log_open(&opencl_log, &settings->log, "opencl");
+    opencl_settings = *settings;
+    int error = open_logs();
     if (error)
         return error;
-    opencl_settings = *settings;
     opencl_forget_code();
     ending_ns = 0;
     have_calls_ended = false;
@@ -105,12 +122,19 @@ static void stop(void)
     opencl_set_hooks(false);
     opencl_sweep(THOROUGH);
     opencl_stop_sampling_cpu();
+    opencl_drop_queues();
+    opencl_stop_queries();
+}
+
+/* Queries that outlasted their run hold the counters until this finds them ended. */
+TAP_EXPORT void tap_opencl_release_ended_queries(void)
+{
+    opencl_collect_queries();
 }
 
 TAP_EXPORT void tap_opencl_stop(void)
 {
     stop();
-    opencl_drop_queues();
     unsigned hooked = opencl_runtime_count();
     opencl_find_runtimes();
     if (opencl_runtime_count() > hooked)
@@ -141,7 +165,6 @@ static void finish_program(void)
         usleep(500);
     }
     stop();
-    opencl_drop_queues();
 }
 
 /* At the first launch, so that the exit handler runs before those of the runtime. */

@@ -1,12 +1,14 @@
 /* Shared by the parts of the tap's OpenCL tracer.
  *
  * A runtime may call back into the program from any of its functions, and the callback may launch.
- * So no lock that a launch waits for is ever held across a call into the runtime.
+ * So no lock that a launch waits for without limit is ever held across a call into the runtime.
  */
 #ifndef TAP_OPENCL_H
 #define TAP_OPENCL_H
 
 #include "tap.h"
+
+#include "query_settings.h"
 
 #include "opencl_settings.h"
 
@@ -31,6 +33,7 @@ bool opencl_logs_call(enum opencl_slot slot);
 void opencl_watch_program(void);
 uint32_t opencl_thread(void);
 bool opencl_start_thread(pthread_t *thread, void *(*routine)(void *));
+int opencl_lock_within(pthread_mutex_t *mutex, uint64_t patience_ns); /* 0 or an errno */
 
 /* opencl_runtimes.c */
 void opencl_find_runtimes(void);
@@ -84,7 +87,7 @@ struct queue {
     word handle;
     struct device device;
     bool is_profiling, is_in_order;
-    word shadow, token; /* see opencl_shadow.c */
+    word shadow, counting_twin, token; /* see opencl_shadow.c */
     /* Private to opencl_queues.c. */
     struct queue *next;
     unsigned run_number, users;
@@ -95,6 +98,7 @@ struct queue {
 enum sweep { IN_PASSING, AFTER_WAIT, THOROUGH };
 struct queue *opencl_hold_queue(const struct runtime *runtime, word handle, struct anchor *anchor);
 void opencl_release_queue(struct queue *queue, struct launch *launch); /* NULL if it failed */
+bool opencl_event_has_ended(const struct runtime *runtime, word event);
 void opencl_sweep(enum sweep sweep);
 bool opencl_has_ended(int64_t launched_before_ns);
 void opencl_drop_queues(void);
@@ -102,9 +106,26 @@ void opencl_forget_parents_queues(void);
 
 /* opencl_shadow.c */
 void opencl_add_shadow(struct queue *queue);
+bool opencl_add_counting_twin(struct queue *queue);
 /* False if nothing was tried, and the launch is still to be made. */
-bool opencl_launch_in_shadow(const struct queue *queue, enum opencl_slot slot,
-                             const word *arguments, word *event, int32_t *result);
+bool opencl_launch_on_twin(const struct queue *queue, word twin, enum opencl_slot slot,
+                           const word *arguments, word *event, int32_t *result);
+
+/* opencl_queries.c */
+enum { CL_PROFILING_COMMAND_PERFCOUNTERS_INTEL = 0x407F }; /* in no Khronos header */
+int opencl_start_queries(void); /* 0 or an errno */
+/* Waits for the kernel's turn. Unless it returns NULL, the queue has a counting twin, and
+ * opencl_end_query must follow, with the event of the launch on that twin or with 0. */
+struct counted_gpu *opencl_begin_query(struct queue *queue);
+void opencl_end_query(struct counted_gpu *gpu, const struct queue *queue, word event,
+                      const struct tap_record *call);
+void opencl_collect_queries(void);
+void opencl_stop_queries(void);
+void opencl_forget_parents_queries(void);
+
+/* opencl_metric_set.c */
+bool opencl_has_metric_set(const struct tap_query_device *gpu);
+const char *opencl_store_metric_set(const struct tap_query_device *gpu); /* NULL, or a problem */
 
 /* opencl_code.c */
 void opencl_catch_code(const struct device *device, word kernel, const char *name);

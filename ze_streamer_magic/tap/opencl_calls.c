@@ -74,7 +74,7 @@ static int32_t enqueue(const struct queue *queue, enum opencl_slot slot, word *a
     const struct runtime *runtime = queue->device.runtime;
     int32_t result;
     if (!queue->is_profiling) {
-        if (opencl_launch_in_shadow(queue, slot, arguments, event, &result))
+        if (opencl_launch_on_twin(queue, queue->shadow, slot, arguments, event, &result))
             return result;
         return opencl_call(runtime, slot, arguments);
     }
@@ -94,11 +94,19 @@ static word launch(const struct runtime *runtime, enum opencl_slot slot, word *a
     const struct opencl_function *function = &opencl_settings.functions[slot];
     struct anchor anchor;
     struct queue *queue = opencl_hold_queue(runtime, arguments[0], &anchor);
+    struct counted_gpu *gpu =
+        queue && function->kind == TAP_KERNEL ? opencl_begin_query(queue) : NULL;
     word event = 0;
+    int32_t result;
     call->start_ns = tap_now_ns();
-    int32_t result = queue ? enqueue(queue, slot, arguments, &event)
-                           : (int32_t)opencl_call(runtime, slot, arguments);
+    bool is_queried =
+        gpu && opencl_launch_on_twin(queue, queue->counting_twin, slot, arguments, &event, &result);
+    if (!is_queried)
+        result = queue ? enqueue(queue, slot, arguments, &event)
+                       : (int32_t)opencl_call(runtime, slot, arguments);
     call->end_ns = tap_now_ns();
+    if (gpu)
+        opencl_end_query(gpu, queue, is_queried && !result ? event : 0, call);
     if (!queue)
         return result;
     struct launch *made = result ? NULL : malloc(sizeof *made);
@@ -140,8 +148,10 @@ word opencl_intercept(const struct runtime *runtime, enum opencl_slot slot, word
     } else {
         bool makes_queue =
             slot == clCreateCommandQueue_SLOT || slot == clCreateCommandQueueWithProperties_SLOT;
+        /* A queue with profiling hands out the events of queries, which hold the counters. */
+        bool adds_profiling = makes_queue && !opencl_settings.queries.device_count;
         call.start_ns = tap_now_ns();
-        result = (makes_queue ? opencl_create_queue : opencl_call)(runtime, slot, arguments);
+        result = (adds_profiling ? opencl_create_queue : opencl_call)(runtime, slot, arguments);
         call.end_ns = tap_now_ns();
     }
     opencl_cpu_helper_leaves(&helper);

@@ -5,7 +5,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 enum { BATCH = 128, USUAL_MISSES = 16 };
 #define ANCHOR_LIFE_NS 20000000 /* over which a drift of 50 ppm comes to a microsecond */
@@ -48,6 +47,8 @@ static void destroy(struct queue *queue)
             OPENCL_CALL(runtime, clReleaseCommandQueue, queue->shadow);
         OPENCL_CALL(runtime, clReleaseCommandQueue, queue->handle);
     }
+    if (queue->counting_twin) /* each of its unfinished queries has a reference */
+        OPENCL_CALL(runtime, clReleaseCommandQueue, queue->counting_twin);
     if (queue->token)
         OPENCL_CALL(runtime, clReleaseMemObject, queue->token);
     for (struct launch *launch = queue->pending.first, *next; launch; launch = next) {
@@ -136,12 +137,11 @@ void opencl_release_queue(struct queue *queue, struct launch *launch)
         opencl_sweep(IN_PASSING);
 }
 
-static bool has_ended(const struct queue *queue, const struct launch *launch)
+bool opencl_event_has_ended(const struct runtime *runtime, word event)
 {
     int32_t status = CL_COMPLETE; /* and below that if it failed */
-    return !launch->event ||
-           !OPENCL_GET(queue->device.runtime, clGetEventInfo, launch->event,
-                       CL_EVENT_COMMAND_EXECUTION_STATUS, status) ||
+    return !event ||
+           !OPENCL_GET(runtime, clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS, status) ||
            status <= CL_COMPLETE;
 }
 
@@ -152,7 +152,7 @@ static void log_ended(struct queue *queue, bool is_thorough)
     struct anchor later = {0};
     struct launch **link = &queue->pending.first, *kept = NULL;
     for (struct launch *launch; misses_left && (launch = *link);) {
-        if (!has_ended(queue, launch)) {
+        if (!opencl_event_has_ended(queue->device.runtime, launch->event)) {
             link = &(kept = launch)->next;
             misses_left--;
             continue;
@@ -208,6 +208,7 @@ static void sweep_all(bool is_thorough)
             log_ended(queue, is_thorough || has_doubled);
         drop_if_unused(queue);
     }
+    opencl_collect_queries();
     size_t next_at = 2 * in_flight + BATCH;
     if (has_doubled || next_at < sweep_at)
         sweep_at = next_at;
@@ -216,16 +217,11 @@ static void sweep_all(bool is_thorough)
 /* The sweeper may be inside a callback that waits for this thread, so nobody waits for long. */
 static bool begin_sweep(bool is_patient)
 {
-    struct timespec deadline = {0};
     if (is_sweeper)
         return false;
     if (!is_patient)
         return is_sweeper = !pthread_mutex_trylock(&sweeping);
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_nsec += SWEEP_PATIENCE_NS;
-    deadline.tv_sec += deadline.tv_nsec / 1000000000;
-    deadline.tv_nsec %= 1000000000;
-    return is_sweeper = !pthread_mutex_timedlock(&sweeping, &deadline);
+    return is_sweeper = !opencl_lock_within(&sweeping, SWEEP_PATIENCE_NS);
 }
 
 static void end_sweep(void)

@@ -23,6 +23,7 @@ enum opencl_slot {
     clFlush_SLOT = 46,
     clEnqueueMigrateMemObjects_SLOT = 104,
     clEnqueueMarkerWithWaitList_SLOT = 105,
+    clGetExtensionFunctionAddressForPlatform_SLOT = 107,
     clCreateCommandQueueWithProperties_SLOT = 123,
     clGetDeviceAndHostTimer_SLOT = 140,
     OPENCL_SLOTS = 149,
@@ -41,6 +42,7 @@ enum opencl_constant {
     CL_DEVICE_VENDOR_ID = 0x1001,
     CL_DEVICE_MAX_COMPUTE_UNITS = 0x1002,
     CL_DEVICE_NAME = 0x102B,
+    CL_DEVICE_PLATFORM = 0x1031,
     CL_DEVICE_UUID_KHR = 0x106A,
     CL_DEVICE_PCI_BUS_INFO_KHR = 0x410F,
     CL_QUEUE_CONTEXT = 0x1090,
@@ -75,6 +77,7 @@ struct opencl_function {
 struct tap_opencl_settings {
     struct tap_log_settings log;
     struct opencl_function functions[149];
+    struct tap_query_settings queries;
     uint64_t cpu_period_ns; /* 0 if the CPU is not sampled */
     uint8_t logs_calls;
     uint8_t catches_code;

@@ -30,7 +30,12 @@ def decode(entries: list[bytes], group: Group) -> tuple[NDArray[np.void], Table]
 
 
 def add_stream(
-    recording: Recording, device: int, group: Group, headers: NDArray[np.void], columns: Table
+    recording: Recording,
+    device: int,
+    group: Group,
+    headers: NDArray[np.void],
+    columns: Table,
+    has_ordered_queues: bool = True,
 ) -> dict[str, int]:
     """Returns, by reason, how many queried launches got no window."""
     launches = recording.launches
@@ -42,7 +47,8 @@ def add_stream(
     if not len(rows):
         return {}
     trim(launches, rows, take(columns, queries))
-    separate(launches, here, rows, rows[headers["is_in_turn"][queries] > 0])
+    in_turn = rows[headers["is_in_turn"][queries] > 0]
+    separate(launches, here if has_ordered_queues else in_turn, rows, in_turn)
     order = np.argsort(launches["start_ns"][rows], kind="stable")
     rows, columns = rows[order], take(columns, queries[order])
     windows = {edge: launches[edge][rows] for edge in ("start_ns", "end_ns")}
@@ -101,7 +107,7 @@ def trim(launches: Table, rows: Rows, columns: Table) -> None:
 
 
 def separate(launches: Table, here: Rows, queried: Rows, in_turn: Rows) -> None:
-    """Delays launches that PTI's error in their start makes overlap, although they cannot have."""
+    """Delays launches that an error in their start makes overlap, although they cannot have."""
     is_queried = np.isin(np.arange(row_count(launches)), queried)
     for queue in np.unique(launches["queue"][queried]):
         _one_after_another(launches, here[launches["queue"][here] == queue], is_queried)

@@ -17,6 +17,7 @@ from . import installed
 
 class OpenCl(Backend):
     name, title = "opencl", "OpenCL"
+    reads_queries = True
 
     def absence(self) -> str | None:
         return None if installed.registrations() else f"No OpenCL runtime. {installed.GET_RUNTIME}"
@@ -35,9 +36,9 @@ class OpenCl(Backend):
         return prepare_program(options, spool)
 
     def read_program(self, options: Options, spool: Path) -> Recording:
-        from .tracer import read_recording
+        from .tracer import read_program
 
-        return read_recording(spool)
+        return read_program(spool)
 
     def tracing_findings(self) -> list[Finding]:
         subject = f"{self.title} tracing"

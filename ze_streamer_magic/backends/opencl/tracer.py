@@ -3,7 +3,7 @@
 import os
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ... import tap
 from ...options import Options
@@ -13,6 +13,9 @@ from ...tap.log import DEVICE, Log, read_logs
 from .. import cpu
 from .functions import as_c_functions
 from .tracer_cdef import ffi
+
+if TYPE_CHECKING:
+    from .queries import OpenClQueries
 
 SOURCE = "opencl"
 # A loader reads this as it starts, which is how the tap hears of a runtime that is loaded later.
@@ -25,6 +28,7 @@ _PROBLEMS = {
     "or its functions cannot be replaced.",
     "unfinished": "The program ended before some of its OpenCL work did, which is not counted.",
 }
+_program_queries: dict[Path, "OpenClQueries"] = {}  # by spool
 
 
 class OpenClTracer:
@@ -32,6 +36,12 @@ class OpenClTracer:
         self._spool = spool
         self._tap = _open_tap()
         self._settings = _settings(options, spool)
+        self._tap.tap_opencl_release_ended_queries()  # before any stream is opened
+        self._queries = None
+        if options.mode == "query":
+            from .queries import CellQueries
+
+            self._queries = CellQueries(options, self._settings.queries)
 
     def start(self) -> None:
         if error := self._tap.tap_opencl_start(self._settings):
@@ -50,15 +60,26 @@ class OpenClTracer:
         self._tap.tap_opencl_stop()
 
     def read(self) -> Recording:
-        return read_recording(self._spool)
+        recording = _read_logs(self._spool)
+        return self._queries.added_to(recording, self._spool) if self._queries else recording
 
 
 def prepare_program(options: Options, spool: Path) -> dict[str, str]:
-    tap.leave_program_settings(ffi, _settings(options, spool), spool, SOURCE)
+    settings = _settings(options, spool)
+    if options.mode == "query":
+        from .queries import OpenClQueries
+
+        _program_queries[spool] = OpenClQueries(options, settings.queries)
+    tap.leave_program_settings(ffi, settings, spool, SOURCE)
     return {_LAYERS: _layers_with_tap()}
 
 
-def read_recording(spool: Path) -> Recording:
+def read_program(spool: Path) -> Recording:
+    recording, queries = _read_logs(spool), _program_queries.pop(spool, None)
+    return queries.added_to(recording, spool) if queries else recording
+
+
+def _read_logs(spool: Path) -> Recording:
     return merge([_recording(log) for log in read_logs(spool, SOURCE) if len(log.records)])
 
 
