@@ -58,6 +58,8 @@ def test_arguments_are_where_the_tap_looks(function):
             "event_wait_list",
             "event",
         ]
+    if "dimensions_at" in places:
+        assert names[places["dimensions_at"] :: 2][:2] == ["work_dim", "global_work_size"]
     for field in places.keys() & {"size_at", "region_at", "image_at"}:
         assert re.fullmatch(f"(src_|dst_)?{field[:-3]}", names[places[field]])
 

@@ -117,3 +117,23 @@ tracer.stop()
     for (name, address, binary), entry in zip(caught, device.truth()["entry"], strict=False):
         code = ELFFile(io.BytesIO(binary)).get_section_by_name(f".text.{name}")
         assert (entry - address) % 2**32 < code.data_size
+
+
+@pytest.mark.parametrize("mode", ["stream", "query"])
+def test_a_cancelled_launch_has_no_times_and_an_empty_one_is_none(gpu, mode):
+    (profile,) = profiles(
+        gpu("bmg", kernels=RULES),
+        f"""
+        client = OpenCl()
+        gate = cl.UserEvent(client.context)
+        with profile(mode={mode!r}):
+            client.launch("add", groups=0), client.launch("add", groups=64).wait()
+            client.launch("times", wait_for=[gate])
+            gate.set_status(-1)
+        """,
+    )
+
+    launches = profile.launches
+    assert list(launches.loc[launches["counted"], "kernel"]) == ["add"]
+    assert list(launches.loc[~launches["counted"], "kernel"]) == ["times"]
+    assert_planted(profile, {"add": PLANTED["add"]})

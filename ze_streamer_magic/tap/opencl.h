@@ -19,7 +19,6 @@ typedef word any_function(word, word, word, word, word, word, word, word, word, 
                           word, word);
 
 struct runtime {
-    void *vendor_table; /* the first word of each of its handles */
     any_function **table;
     any_function *real[OPENCL_SLOTS]; /* NULL where it has none */
 };
@@ -75,7 +74,7 @@ struct launch {
 };
 struct device opencl_device(const struct runtime *runtime, word handle);
 struct anchor opencl_anchor(const struct device *device);
-/* For a launch that has ended. `offset_ns` carries over what the queue's earlier ones showed. */
+/* For a complete launch. `offset_ns` carries over what the queue's earlier ones showed. */
 void opencl_read_times(const struct device *device, struct launch *launch, struct anchor later,
                        int64_t *offset_ns);
 
@@ -98,7 +97,8 @@ struct queue {
 enum sweep { IN_PASSING, AFTER_WAIT, THOROUGH };
 struct queue *opencl_hold_queue(const struct runtime *runtime, word handle, struct anchor *anchor);
 void opencl_release_queue(struct queue *queue, struct launch *launch); /* NULL if it failed */
-bool opencl_event_has_ended(const struct runtime *runtime, word event);
+/* Above CL_COMPLETE until the launch has ended, and below that if it failed. */
+int32_t opencl_status(const struct runtime *runtime, word event);
 void opencl_sweep(enum sweep sweep);
 bool opencl_has_ended(int64_t launched_before_ns);
 void opencl_drop_queues(void);

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum { MOST_PROPERTIES = 32, USUAL_NAME_BYTES = 1024 };
+enum { MOST_PROPERTIES = 32, USUAL_NAME_BYTES = 1024, USUAL_DIMENSIONS = 3 };
 
 bool opencl_is_wait(const struct opencl_function *function, const word *arguments)
 {
@@ -65,6 +65,19 @@ static uint64_t bytes_moved(const struct runtime *runtime, const struct opencl_f
                                           CL_IMAGE_ELEMENT_SIZE, element))
         return 0;
     return element * region[0] * region[1] * region[2];
+}
+
+/* Since OpenCL 2.1, a launch over an empty range is allowed, and is only a marker. */
+static bool is_empty(const struct opencl_function *function, const word *arguments)
+{
+    if (!function->dimensions_at)
+        return false;
+    uint32_t dimensions = arguments[function->dimensions_at];
+    const size_t *sizes = (size_t *)arguments[function->dimensions_at + 2];
+    for (uint32_t i = 0; dimensions <= USUAL_DIMENSIONS && i < dimensions; i++)
+        if (!sizes || !sizes[i])
+            return true;
+    return false;
 }
 
 /* Also gets a reference of our own to the launch's event. */
@@ -143,7 +156,7 @@ word opencl_intercept(const struct runtime *runtime, enum opencl_slot slot, word
     if (is_wait)
         opencl_cpu_helper_joins(&helper);
     word result;
-    if (function->waits_at) {
+    if (function->waits_at && !is_empty(function, arguments)) {
         result = launch(runtime, slot, arguments, &call);
     } else {
         bool makes_queue =

@@ -87,7 +87,6 @@ void opencl_read_times(const struct device *device, struct launch *launch, struc
                        int64_t *offset_ns)
 {
     struct tap_record *record = &launch->record;
-    memcpy(record->device, device->uuid, sizeof record->device);
     int64_t queued = 0, submit = 0, start = 0, end = 0;
 #define TIME(what, variable)                                                                       \
     OPENCL_GET(device->runtime, clGetEventProfilingInfo, launch->event, what, variable)

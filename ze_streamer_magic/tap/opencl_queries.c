@@ -106,9 +106,10 @@ static void log_report(const struct counted_gpu *gpu, const struct query *query)
 /* False if it has not ended. */
 static bool collect(struct counted_gpu *gpu, struct queries *list, struct query *query)
 {
-    if (!opencl_event_has_ended(query->runtime, query->event))
+    int32_t status = opencl_status(query->runtime, query->event);
+    if (status > CL_COMPLETE)
         return false;
-    if (query->is_wanted)
+    if (query->is_wanted && status == CL_COMPLETE)
         log_report(gpu, query);
     TAILQ_REMOVE(list, query, link);
     gpu->running_count -= list == &gpu->running;

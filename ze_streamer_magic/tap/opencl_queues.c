@@ -137,12 +137,12 @@ void opencl_release_queue(struct queue *queue, struct launch *launch)
         opencl_sweep(IN_PASSING);
 }
 
-bool opencl_event_has_ended(const struct runtime *runtime, word event)
+int32_t opencl_status(const struct runtime *runtime, word event)
 {
-    int32_t status = CL_COMPLETE; /* and below that if it failed */
-    return !event ||
-           !OPENCL_GET(runtime, clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS, status) ||
-           status <= CL_COMPLETE;
+    int32_t status = CL_COMPLETE;
+    if (event)
+        (void)OPENCL_GET(runtime, clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS, status);
+    return status;
 }
 
 static void log_ended(struct queue *queue, bool is_thorough)
@@ -152,14 +152,17 @@ static void log_ended(struct queue *queue, bool is_thorough)
     struct anchor later = {0};
     struct launch **link = &queue->pending.first, *kept = NULL;
     for (struct launch *launch; misses_left && (launch = *link);) {
-        if (!opencl_event_has_ended(queue->device.runtime, launch->event)) {
+        int32_t status = opencl_status(queue->device.runtime, launch->event);
+        if (status > CL_COMPLETE) {
             link = &(kept = launch)->next;
             misses_left--;
             continue;
         }
         if (!later.host_ns)
             later = recent_anchor(queue);
-        opencl_read_times(&queue->device, launch, later, &queue->offset_ns);
+        memcpy(launch->record.device, queue->device.uuid, sizeof launch->record.device);
+        if (status == CL_COMPLETE) /* Intel's GPU driver has times even for one that never ran */
+            opencl_read_times(&queue->device, launch, later, &queue->offset_ns);
         batch[count++] = launch->record;
         if (!(*link = launch->next))
             queue->pending.last = kept;

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #define ENTRY_POINT "clGetExtensionFunctionAddress"
+#define LISTING "clIcdGetPlatformIDsKHR"
 #define ICD2_TAG 0x4F50454E434C3331
 enum { MOST_RUNTIMES = 10, MOST_PLATFORMS = 16 };
 
@@ -40,14 +41,31 @@ void *opencl_get_whole(const struct runtime *runtime, enum opencl_slot slot, wor
     return NULL;
 }
 
+/* In the second version of the protocol, the loader keeps a table of its own for each platform.
+ * NULL in the first, or if the loader knows only that. */
+static any_function **loaders_table(word handle)
+{
+    any_function ***tables = (any_function ***)handle;
+    return (word)tables[0][0] == ICD2_TAG ? tables[1] : NULL;
+}
+
+static const struct runtime *runtime_with(any_function **table)
+{
+    for (unsigned i = 0; i < runtime_count; i++)
+        if (runtimes[i].table == table)
+            return &runtimes[i];
+    return NULL;
+}
+
 /* The loader came here through this same handle, so it is valid. */
 static word on_handle(enum opencl_slot slot, word *arguments)
 {
     word handle = slot == clWaitForEvents_SLOT ? *(word *)arguments[1] : arguments[0];
-    for (unsigned i = 0; handle && i < runtime_count; i++)
-        if (runtimes[i].vendor_table == *(void **)handle)
-            return opencl_intercept(&runtimes[i], slot, arguments);
-    return CL_INVALID_VALUE;
+    if (!handle)
+        return CL_INVALID_VALUE;
+    const struct runtime *runtime =
+        runtime_with(loaders_table(handle)) ?: runtime_with(*(any_function ***)handle);
+    return runtime ? opencl_intercept(runtime, slot, arguments) : (word)CL_INVALID_VALUE;
 }
 
 #define PARAMETERS                                                                                 \
@@ -114,9 +132,10 @@ static size_t slot_count(any_function **table, word platform)
         sscanf(text, "OpenCL %d.%d", &major, &minor);
     int version = 10 * major + minor;
     return version >= 30   ? OPENCL_SLOTS
-           : version >= 21 ? clGetDeviceAndHostTimer_SLOT + 1
-           : version >= 20 ? clCreateCommandQueueWithProperties_SLOT + 1
-           : version >= 12 ? clEnqueueMarkerWithWaitList_SLOT + 1
+           : version >= 22 ? clSetProgramSpecializationConstant_SLOT + 1
+           : version >= 21 ? clSetDefaultDeviceCommandQueue_SLOT + 1
+           : version >= 20 ? clSetKernelExecInfo_SLOT + 1
+           : version >= 12 ? clCreateFromGLTexture_SLOT + 1
                            : 0;
 }
 
@@ -126,28 +145,30 @@ static bool make_writable(void *start, size_t size)
     return !mprotect((void *)page, (word)start + size - page, PROT_READ | PROT_WRITE);
 }
 
-static bool is_known(any_function **table)
-{
-    for (unsigned i = 0; i < runtime_count; i++)
-        if (runtimes[i].table == table)
-            return true;
-    return false;
-}
-
 static void add_table(any_function **table, word platform)
 {
-    if (!table || is_known(table))
+    if (!table || runtime_with(table))
         return;
     size_t size = slot_count(table, platform) * sizeof *table;
     pthread_mutex_lock(&lock);
-    if (!is_known(table) && size && runtime_count < MOST_RUNTIMES && make_writable(table, size)) {
+    if (!runtime_with(table) && size && runtime_count < MOST_RUNTIMES &&
+        make_writable(table, size)) {
         struct runtime *runtime = &runtimes[runtime_count];
-        *runtime = (struct runtime){.vendor_table = *(void **)platform, .table = table};
+        *runtime = (struct runtime){.table = table};
         memcpy(runtime->real, table, size);
         runtime_count++;
     }
     pthread_mutex_unlock(&lock);
-    if (!is_known(table))
+}
+
+/* Beside a loader's table, the vendor's serves only older loaders, and may be empty. */
+static void add_platform(word platform)
+{
+    any_function **vendors = *(any_function ***)platform, **loaders = loaders_table(platform);
+    add_table(loaders, platform);
+    add_table(vendors, platform);
+    bool awaits_loader = (word)vendors[0] == ICD2_TAG && !loaders;
+    if (!awaits_loader && !runtime_with(loaders ?: vendors))
         tap_log_problem(&opencl_log, "unsupported runtime");
 }
 
@@ -174,21 +195,18 @@ void opencl_add_runtime(void *get_extension_function)
     }
     /* The library stays open, so that its table stays in memory. */
     int32_t (*list)(uint32_t, word *, uint32_t *) =
-        ((void *(*)(const char *))get_extension_function)("clIcdGetPlatformIDsKHR");
-    word platforms[MOST_PLATFORMS];
+        ((void *(*)(const char *))get_extension_function)(LISTING)
+            ?: tap_symbol(library, LISTING); /* which is enough for ocl-icd */
+    word platforms[MOST_PLATFORMS] = {0};
     uint32_t count = 0;
     if (!list || list(0, NULL, &count) || !count)
         return;
     count = count < MOST_PLATFORMS ? count : MOST_PLATFORMS;
     if (list(count, platforms, NULL))
         return;
-    for (uint32_t i = 0; i < count; i++) {
-        any_function ***tables = (any_function ***)platforms[i];
-        add_table(tables[0], platforms[i]);
-        /* In the second version of the protocol, the loader keeps a table of its own. */
-        if ((word)tables[0][0] == ICD2_TAG)
-            add_table(tables[1], platforms[i]);
-    }
+    for (uint32_t i = 0; i < count; i++)
+        if (platforms[i] && *(word *)platforms[i]) /* Khronos's loader passes over such ones too */
+            add_platform(platforms[i]);
 }
 
 struct libraries {

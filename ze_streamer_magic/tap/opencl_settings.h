@@ -24,8 +24,12 @@ enum opencl_slot {
     clEnqueueMigrateMemObjects_SLOT = 104,
     clEnqueueMarkerWithWaitList_SLOT = 105,
     clGetExtensionFunctionAddressForPlatform_SLOT = 107,
+    clCreateFromGLTexture_SLOT = 108,
     clCreateCommandQueueWithProperties_SLOT = 123,
+    clSetKernelExecInfo_SLOT = 135,
     clGetDeviceAndHostTimer_SLOT = 140,
+    clSetDefaultDeviceCommandQueue_SLOT = 143,
+    clSetProgramSpecializationConstant_SLOT = 145,
     OPENCL_SLOTS = 149,
 };
 
@@ -72,6 +76,7 @@ struct opencl_function {
     uint8_t waits_at; /* the length of its wait list, which the list and its event follow */
     uint8_t kind;
     uint8_t size_at, region_at, image_at;
+    uint8_t dimensions_at; /* of a kernel's range, whose sizes come two arguments later */
 };
 
 struct tap_opencl_settings {

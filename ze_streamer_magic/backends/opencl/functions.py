@@ -40,7 +40,7 @@ NAMES = ["" if name == "-" else f"cl{name}" for name in _TABLE.split()]
 
 # Each number is the position of an argument, as in `struct opencl_function`.
 LAUNCHES = {
-    "clEnqueueNDRangeKernel": {"kind": KERNEL, "waits_at": 6},
+    "clEnqueueNDRangeKernel": {"kind": KERNEL, "waits_at": 6, "dimensions_at": 2},
     "clEnqueueTask": {"kind": KERNEL, "waits_at": 2},
     "clEnqueueReadBuffer": {"kind": COPY, "waits_at": 6, "size_at": 4},
     "clEnqueueWriteBuffer": {"kind": COPY, "waits_at": 6, "size_at": 4},

@@ -24,7 +24,7 @@ class OpenClQueries(Queries):
     source = "opencl_queries"
     title = "OpenCL"
     has_ordered_queues = False
-    why_unqueried = "launched from a callback, or while another thread's launch was held up"
+    why_unqueried = "cancelled, or launched from a callback or while another launch was held up"
 
     def __init__(self, options: Options, settings: Any) -> None:
         self._no_gpu = ""
