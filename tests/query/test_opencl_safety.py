@@ -255,3 +255,48 @@ def test_lost_reports_and_launches_past_the_limit_are_counted_and_never_zero(gpu
     assert sorted(active(profile)) == ["k0", "k1", "k3", "k4"]
     assert "2 lost by the driver" in notes(profile)
     assert "limit of 6 launches" in notes(profile)
+
+
+def test_threads_that_never_stop_launching_survive_many_cells(gpu):
+    device = gpu("bmg", kernels=RULES, query_us=4)
+    *queried, streamed = profiles(
+        device,
+        """
+        made, done = [], False
+        def keep_launching(client):
+            while not done:
+                client.launch("add").wait()
+                made.append(1)
+        threads = [threading.Thread(target=keep_launching, args=[OpenCl()]) for _ in range(2)]
+        [each.start() for each in threads]
+        for _ in range(15):
+            with profile(mode="query"):
+                time.sleep(0.05)
+        done = True
+        [each.join() for each in threads]
+        assert len(made) == len(open(os.environ["FAKE_I915_TRUTH"]).readlines())
+        with profile():
+            OpenCl().launch("times", groups=12)
+        """,
+    )
+
+    assert any(active(profile) == {"add": 50} for profile in queried)
+    assert active(streamed) == {"times": 20}
+
+
+def test_a_forked_child_does_not_keep_the_claim_on_the_gpu(gpu):
+    found = profiles(
+        gpu(kernels=RULES),
+        """
+        client, (gate, opener) = OpenCl(), os.pipe()
+        with profile(mode="query"):
+            client.launch("add", groups=11).wait()
+            if not (child := os.fork()):
+                os.read(gate, 1), os._exit(0)
+        with profile(mode="query"):
+            client.launch("add", groups=11)
+        os.write(opener, b"!"), os.waitpid(child, 0)
+        """,
+    )
+
+    assert list(map(active, found)) == [{"add": 10}] * 2

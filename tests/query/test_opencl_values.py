@@ -138,6 +138,23 @@ def test_a_native_program_gets_its_planted_values(gpu, tmp_path, model, ending):
     assert "one at a time" in notes(profile)
 
 
+def test_dpnp_on_opencl_is_measured(gpu):
+    (profile,) = profiles(
+        gpu("bmg", kernels="0:100:60:25"),
+        """
+        import dpnp
+        x = dpnp.ones(10_000, dtype="i4", device="opencl:gpu")
+        with profile(mode="query"):
+            for _ in range(5): x * x
+        """,
+    )
+
+    multiply = profile.kernels.filter(like="multiply", axis=0).iloc[0]
+    assert (multiply["calls"], multiply["coverage_pct"]) == (5, 100), notes(profile)
+    assert multiply["eu_active_pct"] == pytest.approx(60, abs=0.1)
+    assert len(profile.notes) == 1
+
+
 @pytest.mark.opencl
 def test_another_device_has_times_and_a_note():
     (profile,) = profiles(
