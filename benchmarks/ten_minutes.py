@@ -20,13 +20,11 @@ from tests.workloads.level_zero import Client
 from tests.workloads.planted import KERNELS
 client = Client()
 for kernel in KERNELS: client.kernel(kernel.name)
-events = {kernel: client.event() for kernel in KERNELS}  # PTI keeps far more for a launch without
 with ze_streamer_magic.profile(quiet=True) as p:
     end, passes = time.monotonic() + float(sys.argv[1]), 0
     while time.monotonic() < end:
-        for kernel in KERNELS: client.launch(kernel.name, kernel.groups, signal=events[kernel])
+        for kernel in KERNELS: client.launch(kernel.name, kernel.groups)
         client.synchronize()
-        for event in events.values(): event.reset()
         passes += 1
         time.sleep(random.uniform(0, 0.002))
     ended = time.monotonic()

@@ -1,6 +1,5 @@
 """Every launch of a cell is counted once, and no other."""
 
-
 import pytest
 
 from tests.support.profiled import calls, notes, profiles

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import count, zip_longest
 
 MAX_WIDTH = 60
@@ -56,6 +57,7 @@ def numbered(labels: Sequence[str]) -> list[str]:
     return unique
 
 
+@lru_cache(maxsize=1024)  # cell after cell has the same kernels
 def _parse(name: str) -> tuple[str, list[str], list[str]]:
     """The function's own name, the operation that it was made for, and all words after it."""
     text = _PREAMBLE.sub("", name[:_MAX_PARSED])

@@ -10,6 +10,7 @@ from .offset import Offset, find_offset
 from .result import Attribution, Floats, Launches, Mask, Spans, ratio, totals
 from .rows import Rows
 from .sizes import classify
+from .threads import one_thread
 from .unattributed import unattributed
 from .unmixing import Unmixing
 
@@ -26,7 +27,8 @@ def attribute(stream: Stream, launches: Launches) -> Attribution:
     launches = _lasting(launches)[1]
     merged = Attribution()
     for windows, columns in _complete_parts(stream):
-        part = _attribute(windows, columns, launches, stream.per_launch or stream.shares_clock)
+        with one_thread():
+            part = _attribute(windows, columns, launches, stream.per_launch or stream.shares_clock)
         if merged.groups:
             merged.groups = part.groups | merged.groups
             merged.unattributed = merged.unattributed and part.unattributed | merged.unattributed

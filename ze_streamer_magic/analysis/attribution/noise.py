@@ -1,6 +1,7 @@
 """Learns from the residuals how far each piece of a launch strays from its class's rate."""
 
 from dataclasses import dataclass, replace
+from operator import mul
 
 import numpy as np
 
@@ -65,8 +66,7 @@ class Noise:
 
     def leak(self, equations: Equations) -> Floats:
         """Per class of gap, the share of the kernels' rate that wrong times alone can put there."""
-        count = equations.by_class(np.ones(len(equations.is_gap)))
-        return _LEAK * self.sources[_TIMING] ** 0.5 * ratio(count, equations.time_ns)[-GAP_CLASSES:]
+        return _LEAK * self.sources[_TIMING] ** 0.5 * equations.gaps_per_ns
 
     @property
     def of_launches(self) -> Floats:
@@ -162,12 +162,11 @@ def _fit_sources(features: Floats, square: Floats, free: Floats) -> Floats:
     scaled = features * _ASSUMED[:, None]
     gram = (scaled * free) @ scaled.T + np.eye(len(_ASSUMED))
     target = scaled @ square + 1
-    sources = np.ones(len(_ASSUMED))
-    for _ in range(30):
-        for each, row in enumerate(gram):
-            sources[each] = max(sources[each] + (target[each] - row @ sources) / row[each], 0)
+    sources = [1.0] * len(_ASSUMED)  # plain numbers, which are quicker for so few
+    for each, (row, wanted) in [*enumerate(zip(gram.tolist(), target.tolist(), strict=True))] * 30:
+        sources[each] = max(sources[each] + (wanted - sum(map(mul, row, sources))) / row[each], 0)
     # A few residuals can be small by luck.
-    return _ASSUMED * (sources + (_ASSUMED_ROWS / (free.sum() + _ASSUMED_ROWS)) ** 2)
+    return _ASSUMED * (np.array(sources) + (_ASSUMED_ROWS / (free.sum() + _ASSUMED_ROWS)) ** 2)
 
 
 def _gap_variance(

@@ -100,18 +100,23 @@ class LeastSquares:
         """Conjugate gradients, on all columns at once."""
         unknowns, residual = guess.copy(), target - self._normal @ guess
         direction = residual / self.precision[:, None]
-        size = np.einsum("ij,ij->j", residual, direction)
+        size = column_products(residual, direction)
         for _ in range(_MAX_ITERATIONS):
             if size.max() < _TOLERANCE**2 * len(unknowns):
                 break
             effect = self._normal @ direction
-            step = ratio(size, np.einsum("ij,ij->j", direction, effect))
+            step = ratio(size, column_products(direction, effect))
             unknowns += step * direction
             residual -= step * effect
             descent = residual / self.precision[:, None]
-            size, before = np.einsum("ij,ij->j", residual, descent), size
+            size, before = column_products(residual, descent), size
             direction = descent + ratio(size, before) * direction
         return unknowns
+
+
+def column_products(left: Matrix, right: Matrix) -> Floats:
+    is_dense = isinstance(left, np.ndarray)
+    return np.einsum("ij,ij->j", left, right) if is_dense else (left * right).sum(0)
 
 
 def _dense(values: Matrix) -> Floats:

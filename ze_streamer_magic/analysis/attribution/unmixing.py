@@ -12,7 +12,7 @@ from .pieces import cut
 from .result import Floats, Ints, Launches, depth, ratio, totals
 from .rows import Rows
 from .sizes import GAP_CLASSES, Classes, gap_class
-from .solver import LeastSquares, Matrix, matrix
+from .solver import LeastSquares, Matrix, column_products, matrix
 
 # How many launches the equations hold: in all, and at least for each class.
 _LEARNING = (6_000, 60)
@@ -69,7 +69,7 @@ class Unmixing:
         # What the rates leave unexplained in a row goes to the pieces that vary most.
         stakes = matrix(pieces.row, pieces.unknown, self._stakes, equations.design.shape)
         self._shares = covariance.divide(stakes)
-        self._explained = (stakes * self._shares).sum(0)
+        self._explained = column_products(stakes, self._shares)
 
         fitted_ns = equations.time_ns[:kernels]
         time_ns = totals(classes.group, classes.time_ns, groups)[classes.group]

@@ -24,7 +24,7 @@ from .tracer_cdef import ffi
 SOURCE = "level_zero"
 _GET_PTI = "Run: pip install --upgrade intel-pti"
 _FIRST_COMPLETE_PTI = (0, 16)
-_MOST_LAUNCHES = 2_000_000  # PTI keeps up to 1.6 kB for each
+_FIRST_FRUGAL_PTI, _MOST_LAUNCHES_BEFORE = (1, 1), 2_000_000  # earlier ones keep each one's name
 _loaded_pti: list[Pti | None] = []  # empty until the tap has loaded one
 _program_queries: dict[Path, Queries | None] = {}  # by spool
 
@@ -41,6 +41,7 @@ class LevelZeroTracer:
             _check(self._tap.tap_level_zero_load(self._settings))
             _loaded_pti.append(pti)
         self.pti = _loaded_pti[0]
+        _limit_launches(self._settings, self.pti)
 
     def start(self) -> None:
         self._start_ns = now_ns()
@@ -60,7 +61,7 @@ class LevelZeroTracer:
 def prepare_program(options: Options, spool: Path) -> None:
     settings = _settings(options, spool)
     _program_queries[spool] = _add_queries(settings, options)
-    _add_libraries(settings, spool)
+    _limit_launches(settings, _add_libraries(settings, spool))
     tap.leave_program_settings(ffi, settings, spool, SOURCE)
 
 
@@ -80,7 +81,6 @@ _gpus = cache(find_gpus)
 def _settings(options: Options, spool: Path) -> Any:
     settings = ffi.new("struct tap_level_zero_settings *")
     tap.fill_log_settings(settings.log, spool)
-    settings.log.limit = min(settings.log.limit, _MOST_LAUNCHES)
     settings.layouts = as_c_layouts([*LAUNCH_LAYOUTS, *[API_CALL_LAYOUT] * options.api])
     settings.catches_code = options.mode == "stalls"
     return settings
@@ -96,6 +96,11 @@ def _add_libraries(settings: Any, spool: Path) -> Pti | None:
     # torch.profiler relies on what PTI sets when it loads, and PTI loads only once.
     settings.keeps_variables = find_spec("torch") is not None
     return pti
+
+
+def _limit_launches(settings: Any, pti: Pti | None) -> None:
+    if pti and pti.version < _FIRST_FRUGAL_PTI:
+        settings.log.limit = min(settings.log.limit, _MOST_LAUNCHES_BEFORE)
 
 
 def _check(problem: Any) -> None:
