@@ -85,7 +85,7 @@ static int start(const struct tap_cuda_settings *settings, bool cuda_is_starting
     /* In the other order, CUPTI refuses to trace. */
     if (!cuda_report("tracing", cuda_activity_start(settings)) && settings->log2_stall_cycles)
         cuda_stalls_start(settings->log2_stall_cycles, cuda_is_starting);
-    tap_start_thread(save_regularly, (void *)++run_number);
+    tap_start_thread(NULL, save_regularly, (void *)++run_number);
     pthread_mutex_unlock(&lock);
     return 0;
 }

@@ -1,7 +1,6 @@
 /* Runs CUPTI's PC sampling on each context, and logs the samples and the code that they fell in. */
 #include "cuda.h"
 
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -169,16 +168,11 @@ static void fetch_before_reuse(void *context)
     pthread_mutex_unlock(&samplings_lock);
 }
 
-static int by_address(const void *left, const void *right)
-{
-    return (left > right) - (left < right);
-}
-
 static void log_module(const CUpti_ModuleResourceData *module)
 {
     void *id = (void *)(uintptr_t)module->moduleId;
     pthread_mutex_lock(&modules_lock);
-    bool is_new = !tfind(id, &logged_modules, by_address) && tsearch(id, &logged_modules, by_address);
+    bool is_new = tap_set_add(&logged_modules, id);
     pthread_mutex_unlock(&modules_lock);
     CUpti_GetCubinCrcParams checksum = {sizeof checksum, module->cubinSize, module->pCubin, 0};
     if (is_new && !CUPTI(cuptiGetCubinCrc, &checksum))
@@ -246,11 +240,6 @@ void cuda_stalls_save(void)
     pthread_mutex_unlock(&samplings_lock);
 }
 
-static void keep(void *key)
-{
-    (void)key;
-}
-
 void cuda_stalls_stop(void)
 {
     for (size_t i = 0; i < CONTEXTS; i++) {
@@ -267,7 +256,6 @@ void cuda_stalls_stop(void)
         CUPTI(cuptiUnsubscribe, subscriber);
     subscriber = NULL;
     pthread_mutex_lock(&modules_lock);
-    tdestroy(logged_modules, keep);
-    logged_modules = NULL;
+    tap_set_clear(&logged_modules, NULL);
     pthread_mutex_unlock(&modules_lock);
 }

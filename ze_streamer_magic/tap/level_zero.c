@@ -223,7 +223,7 @@ static void *save_remaining_work(void *unused)
 static void finish_program(void)
 {
     pthread_t thread;
-    if (tap_log_is_ours(&level_zero_log) && !pthread_create(&thread, NULL, save_remaining_work, NULL))
+    if (tap_log_is_ours(&level_zero_log) && tap_start_thread(&thread, save_remaining_work, NULL))
         pthread_join(thread, NULL);
 }
 

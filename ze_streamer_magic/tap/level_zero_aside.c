@@ -35,7 +35,7 @@ bool aside_call_traced(level_zero_work *work, void *argument)
 {
     pthread_mutex_lock(&lock);
     bool is_served = aside_thread || (!sem_init(&given, false, 0) && !sem_init(&done, false, 0) &&
-                                      tap_start_thread(serve, NULL));
+                                      tap_start_thread(NULL, serve, NULL));
     if (is_served) {
         traced = (struct job){work, argument};
         sem_post(&given);

@@ -4,7 +4,6 @@
  */
 #include "level_zero.h"
 
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,15 +14,9 @@ static level_zero_getter *get_code, *get_elf;
 static int (*get_address)(void *kernel, uint64_t *address);
 static int (*get_module)(void *kernel, void **module);
 
-static int compare_handles(const void *left, const void *right)
-{
-    return (left > right) - (left < right);
-}
-
 static bool is_new_handle(void *handle)
 {
-    return handle && !tfind(handle, &seen_handles, compare_handles) &&
-           tsearch(handle, &seen_handles, compare_handles);
+    return handle && tap_set_add(&seen_handles, handle);
 }
 
 static void catch_module(void *module)
@@ -61,7 +54,7 @@ static void catch_kernel(void *kernel)
 
 static void forget(void *handle)
 {
-    tdelete(handle, &seen_handles, compare_handles);
+    tap_set_remove(&seen_handles, handle);
 }
 
 static void locked(void (*action)(void *), void *handle)
@@ -89,15 +82,10 @@ static LEVEL_ZERO_CALLBACK(before_destroy)
     locked(forget, *arguments[0]);
 }
 
-static void keep(UNUSED void *handle)
-{
-}
-
 void code_observe(void)
 {
     /* Between cells, handles are destroyed and used again unseen. */
-    tdestroy(seen_handles, keep);
-    seen_handles = NULL;
+    tap_set_clear(&seen_handles, NULL);
     tap_forget_loads(&loads);
     get_elf = level_zero_function("zeModuleGetNativeBinary");
     get_address = level_zero_extension("zexKernelGetBaseAddress");

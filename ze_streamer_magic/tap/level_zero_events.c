@@ -11,6 +11,7 @@ enum { BATCH_EVENTS = 256, BATCHES_BEFORE_REUSE = 16 };
 struct batch {
     struct batch *next;
     void *context, *pool, *events[BATCH_EVENTS];
+    void *shunned; /* a set of events that only keep others from their addresses */
     unsigned lent, signalled;
     _Atomic unsigned appending; /* PTI may not know of these launches yet */
     _Atomic bool is_lost;       /* an event will never be signalled, or at any time */
@@ -19,6 +20,7 @@ struct batch {
 
 static struct batch *batches;
 static unsigned batch_count;
+static void *destroyed; /* PTI takes any later event at one of these addresses for signalled */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic bool is_lending;
 static _Thread_local struct batch *appending_from;
@@ -83,6 +85,17 @@ static struct batch *batch_with_room(void *context)
     return batch;
 }
 
+static int create_event(struct batch *batch, void **event)
+{
+    struct description description = {EVENT_DESC, NULL, {batch->lent, HOST_SCOPE, HOST_SCOPE}};
+    void *made;
+    int error;
+    while (!(error = ze.zeEventCreate(batch->pool, &description, &made)) && tap_set_has(&destroyed, made))
+        tap_set_add(&batch->shunned, made);
+    *event = error ? NULL : made;
+    return error;
+}
+
 static void *take_event(void *context)
 {
     struct batch *batch = batch_with_room(context);
@@ -96,8 +109,7 @@ static void *take_event(void *context)
     if (!batch && !(batch = new_batch(context)))
         return NULL;
     void **event = &batch->events[batch->lent];
-    struct description description = {EVENT_DESC, NULL, {batch->lent, HOST_SCOPE, HOST_SCOPE}};
-    if (*event ? ze.zeEventHostReset(*event) : ze.zeEventCreate(batch->pool, &description, event))
+    if (*event ? ze.zeEventHostReset(*event) : create_event(batch, event))
         return NULL;
     batch->lent++, batch->appending++;
     appending_from = batch;
@@ -138,15 +150,21 @@ static LEVEL_ZERO_CALLBACK(after_work)
     appending_from = NULL;
 }
 
+static void destroy_event(void *event)
+{
+    ze.zeEventDestroy(event);
+}
+
 static void destroy(struct batch *batch)
 {
     for (unsigned i = 0; i < BATCH_EVENTS && batch->events[i]; i++)
-        ze.zeEventDestroy(batch->events[i]);
+        destroy_event(batch->events[i]);
+    tap_set_clear(&batch->shunned, destroy_event);
     ze.zeEventPoolDestroy(batch->pool);
     free(batch);
 }
 
-/* Of one context, or of all. Unseen, as PTI takes any later event at such an address for signalled. */
+/* Of one context, or of all. PTI must not see this. */
 static void give_up_batches(void *context)
 {
     pthread_mutex_lock(&lock);
@@ -170,6 +188,15 @@ static LEVEL_ZERO_CALLBACK(before_context_ends)
         give_up_batches(*arguments[0]);
 }
 
+static LEVEL_ZERO_CALLBACK(before_event_ends)
+{
+    if (level_zero_is_forked)
+        return;
+    pthread_mutex_lock(&lock);
+    tap_set_add(&destroyed, *arguments[0]);
+    pthread_mutex_unlock(&lock);
+}
+
 void events_start(void)
 {
     is_lending = true;
@@ -185,6 +212,7 @@ void events_observe_early(void)
 {
 #define OBSERVE(name, event_at) level_zero_observe("CommandListAppend" #name, BEFORE, before_##name);
     WORK_FUNCTIONS(OBSERVE)
+    level_zero_observe("EventDestroy", BEFORE, before_event_ends);
     level_zero_observe("ContextDestroy", BEFORE, before_context_ends);
 }
 

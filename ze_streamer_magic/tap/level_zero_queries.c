@@ -117,12 +117,10 @@ static void wait_for_turn(struct gpu *gpu, void *queue)
 static bool takes_queries(void *list)
 {
     uint8_t is_mutable = false;
-    if (!(list = level_zero_unwrapped(LIST_HANDLE, list)))
-        return false;
-    if (ze.zeCommandListIsMutableExp)
-        ze.zeCommandListIsMutableExp(list, &is_mutable);
-    return !is_mutable && !(ze.zeCommandListIsGraphCaptureEnabledExp &&
-                            ze.zeCommandListIsGraphCaptureEnabledExp(list) == DRIVERS_QUERY_TRUE);
+    void *drivers_list = level_zero_unwrapped(LIST_HANDLE, list);
+    if (drivers_list && ze.zeCommandListIsMutableExp)
+        ze.zeCommandListIsMutableExp(drivers_list, &is_mutable);
+    return drivers_list && !is_mutable && !level_zero_is_capturing(list);
 }
 
 static struct slot *slot_for(void *list)
@@ -318,9 +316,7 @@ static void observe_launches(void)
     level_zero_observe("CommandListAppendLaunchKernelWithArguments", BEFORE,
                        before_launch_with_arguments);
     level_zero_observe(LAUNCH_FUNCTIONS, AFTER, after_launch);
-    const char *executions = "CommandQueueExecuteCommandLists "
-                             "CommandListImmediateAppendCommandListsExp "
-                             "CommandListImmediateAppendCommandListsWithParameters";
+    const char *executions = "CommandQueueExecuteCommandLists" LIST_EXECUTIONS;
     level_zero_observe(executions, BEFORE, before_execution);
     level_zero_observe(executions, AFTER, after_execution);
 }
@@ -340,6 +336,11 @@ const char *queries_start(const struct tap_level_zero_settings *given)
     return launch_tracer ? NULL : "the tracing layer refused";
 }
 
+static void release_unused(void *gpu)
+{
+    pools_release(gpu, NULL);
+}
+
 void queries_stop(void)
 {
     if (!tap_log_is_ours(&queries_log))
@@ -350,7 +351,7 @@ void queries_stop(void)
         FOR_EACH_SLOT(slot, gpu)
             if (slot->is_running)
                 collect(slot, false);
-        pools_release(gpu, NULL);
+        aside_call_untraced(release_unused, gpu); /* PTI must not see an event destroyed */
         if (gpu->pools && gpu->cell == cell)
             report_problem("held", gpu);
     }

@@ -3,7 +3,6 @@
  */
 #include "opencl.h"
 
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,16 +25,6 @@ static _Thread_local uint32_t this_thread;
 uint32_t opencl_thread(void)
 {
     return this_thread ?: (this_thread = syscall(SYS_gettid));
-}
-
-bool opencl_start_thread(pthread_t *thread, void *(*routine)(void *))
-{
-    sigset_t all, usual; /* signals are for the program's own threads */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &usual);
-    int error = pthread_create(thread, NULL, routine, NULL);
-    pthread_sigmask(SIG_SETMASK, &usual, NULL);
-    return !error;
 }
 
 int opencl_lock_within(pthread_mutex_t *mutex, uint64_t patience_ns)
@@ -170,12 +159,10 @@ static void finish_program(void)
 /* At the first launch, so that the exit handler runs before those of the runtime. */
 void opencl_watch_program(void)
 {
-    pthread_t thread;
     if (!opencl_is_in_program || is_watched || atomic_exchange(&is_watched, true))
         return;
     atexit(finish_program);
-    if (opencl_start_thread(&thread, keep_sweeping))
-        pthread_detach(thread);
+    tap_start_thread(NULL, keep_sweeping, NULL);
 }
 
 static void read_program_settings(void)

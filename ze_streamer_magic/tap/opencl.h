@@ -31,7 +31,6 @@ bool opencl_is_tracing(void);
 bool opencl_logs_call(enum opencl_slot slot);
 void opencl_watch_program(void);
 uint32_t opencl_thread(void);
-bool opencl_start_thread(pthread_t *thread, void *(*routine)(void *));
 int opencl_lock_within(pthread_mutex_t *mutex, uint64_t patience_ns); /* 0 or an errno */
 
 /* opencl_runtimes.c */

@@ -191,7 +191,7 @@ void opencl_sample_cpu(uint32_t cores)
     pthread_mutex_lock(&lock);
     if (state == OFF && opencl_settings.cpu_period_ns && opencl_is_tracing()) {
         reading = (struct opencl_cpu_reading){.cores = cores};
-        state = opencl_start_thread(&sampler, sample) ? STARTING : OFF;
+        state = tap_start_thread(&sampler, sample, NULL) ? STARTING : OFF;
         struct timespec until = {.tv_sec = time(NULL) + 2}; /* we may hold the linker's lock */
         while (state == STARTING && !pthread_cond_timedwait(&changed, &lock, &until))
             continue;

@@ -135,7 +135,7 @@ static void save(struct buffer *buffer, size_t valid_bytes)
             break;
     }
     if (level_zero_log.is_full && !was_full)
-        tap_start_thread(disable_views_if_full, NULL); /* this one may hold PTI's locks */
+        tap_start_thread(NULL, disable_views_if_full, NULL); /* this one may hold PTI's locks */
 }
 
 static void lend_buffer(uint8_t **records, size_t *size)

@@ -52,8 +52,14 @@ bool tap_is_new_load(void **loads, uint64_t space, const char *name, uint64_t ad
                      const void *code, size_t size);
 void tap_forget_loads(void **loads);
 
-/* threads.c. Nobody waits for the thread. */
-bool tap_start_thread(void *(*routine)(void *), void *argument);
+/* sets.c. A set starts as NULL, and has no lock of its own. */
+bool tap_set_has(void *const *set, void *handle);
+bool tap_set_add(void **set, void *handle); /* true if it is new */
+void tap_set_remove(void **set, void *handle);
+void tap_set_clear(void **set, void (*release)(void *handle)); /* `release` may be NULL */
+
+/* threads.c. `joinable` is NULL if nobody will wait for the thread. */
+bool tap_start_thread(pthread_t *joinable, void *(*routine)(void *), void *argument);
 
 /* program.c: for `gpumetrics run`. */
 
