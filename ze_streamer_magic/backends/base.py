@@ -52,7 +52,7 @@ class Tracer(Protocol):
         """Turns tracing off, and leaves nothing pending that could turn up in a later cell."""
 
     def read(self) -> Recording:
-        """The launches since `start`, with their devices and notes. The samplers have stopped."""
+        """The launches since `start`, with their devices and notes."""
 
 
 class CounterStream(Protocol):
@@ -73,6 +73,7 @@ class CounterSource(Protocol):
     """A vendor's counters, in the sampler process."""
 
     devices: list[Device]  # ids count from "0"
+    starts_promptly: bool  # windows begin within two periods of `open`, so none need be waited for
 
     def groups(self, device: Device) -> dict[str, list[Metric]]:
         """The groups that can be streamed. Raises, with the cause, if there is none."""
@@ -111,6 +112,7 @@ class Backend:
     # Its tracer uses a library that serves one client at a time, and so does torch.profiler.
     excludes_torch_profiler = False
     reads_queries = False  # in query mode its tracer reads counters; no sampler runs
+    takes_clock_from_sampler = False  # so its tracer is read only once the sampler has stopped
     slow_start_cause = ""  # what the user should know if `counter_source` does not return
 
     def absence(self) -> str | None:

@@ -70,13 +70,18 @@ class Collector:
             with self._step(run):
                 self._wait(run, hurry)
             run.start_ns, run.end_ns = self._start_ns, now_ns()
-            self._stop_tracers(run, list(self._tracing))
             with self._step(run):
-                run.sampling.stop(run.end_ns)
+                run.sampling.begin_to_stop(run.end_ns)
+            self._stop_tracers(run, list(self._tracing))
             traced = {}
             for backend, tracer in self._tracers.items():
                 with self._step(run):
+                    if backend.takes_clock_from_sampler:
+                        run.sampling.stop()
+                with self._step(run):
                     traced[backend] = tracer.read()
+            with self._step(run):
+                run.sampling.stop()
             return run.recording(traced)
 
     def _new_run(self) -> Run | None:

@@ -33,6 +33,7 @@ class Sampler:
         self._output = tempfile.TemporaryFile()  # noqa: SIM115 (closed with the process)
         self._channel, theirs = socket.socketpair()
         self._replies = self._channel.makefile()
+        self._owes_answer = False
         arguments = [backend.name, str(theirs.fileno()), str(os.getpid())]
         with theirs:
             self._process = subprocess.Popen(
@@ -48,9 +49,9 @@ class Sampler:
 
     @cached_property
     def devices(self) -> list[Device]:
-        reply = self._exchange(None, PYTHON_PATIENCE_S)
+        reply = self._receive(PYTHON_PATIENCE_S)
         while not reply:  # A process that restarts itself greets again.
-            reply = self._exchange(None, DRIVER_PATIENCE_S, self.backend.slow_start_cause)
+            reply = self._receive(DRIVER_PATIENCE_S, self.backend.slow_start_cause)
         return [Device(**device) for device in reply["devices"]]
 
     def groups(self, device: Device) -> dict[str, list[Metric]]:
@@ -58,11 +59,21 @@ class Sampler:
         return {name: [Metric(**each) for each in metrics] for name, metrics in groups.items()}
 
     def ask(self, request: str, **arguments: Any) -> dict[str, Any]:
-        slow_cause = "" if request == "stop" else self.backend.slow_start_cause
-        return self._exchange({"do": request, **arguments}, DRIVER_PATIENCE_S, slow_cause)
+        self.tell(request, **arguments)
+        return self.answer("" if request == "stop" else self.backend.slow_start_cause)
 
-    def is_alive(self) -> bool:
-        return self._process.poll() is None
+    def tell(self, request: str, **arguments: Any) -> None:
+        """`answer` must follow, and reports a failure of either."""
+        line = json.dumps({"do": request, **arguments}).encode() + b"\n"
+        self._owes_answer = True
+        with suppress(OSError):
+            self._channel.sendall(line, socket.MSG_NOSIGNAL)
+
+    def answer(self, slow_cause: str = "") -> dict[str, Any]:
+        return self._receive(DRIVER_PATIENCE_S, slow_cause)
+
+    def is_ready(self) -> bool:
+        return self._process.poll() is None and not self._owes_answer
 
     def close(self) -> None:
         self._process.kill()
@@ -71,11 +82,9 @@ class Sampler:
         for file in (self._replies, self._channel, self._output):
             file.close()
 
-    def _exchange(self, request: object, patience_s: float, slow_cause: str = "") -> dict[str, Any]:
+    def _receive(self, patience_s: float, slow_cause: str = "") -> dict[str, Any]:
         try:
             self._channel.settimeout(patience_s)
-            if request:
-                self._channel.sendall(json.dumps(request).encode() + b"\n", socket.MSG_NOSIGNAL)
             reply = json.loads(self._replies.readline())
         except TimeoutError:
             self.close()
@@ -92,6 +101,7 @@ class Sampler:
         except BaseException:
             self.close()
             raise
+        self._owes_answer = False
         if "error" in reply:
             raise GpuMetricsError(reply["error"])
         return reply
@@ -113,7 +123,7 @@ _inherited: list[Sampler] = []  # a parent's, which a forked child must neither 
 def sampler_for(backend: Backend, variables: Mapping[str, str]) -> Sampler:
     """Returns at once. Asking for `devices` waits until a new process is ready."""
     kept = _samplers.get(backend.name)
-    if kept and kept.is_alive() and kept.variables == variables:
+    if kept and kept.is_ready() and kept.variables == variables:
         return kept
     if kept:
         kept.close()

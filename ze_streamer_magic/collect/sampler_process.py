@@ -126,7 +126,10 @@ class Server:
                 else:
                     self._recorders.append(Recorder(device, stream, self.spool))
         for recorder in self._recorders:
-            recorder.poll_until(1)
+            if self._source.starts_promptly:
+                time.sleep(2e-9 * recorder.stream.period_ns)
+            else:
+                recorder.poll_until(1)
         self._energy.start([recorder.device for recorder in self._recorders])
         return {"streams": len(self._recorders), "problems": problems, "bad_options": bad_options}
 

@@ -20,6 +20,7 @@ class Sampling:
         self._options, self._spool, self._problems = options, spool, problems
         self._samplers: list[Sampler] = []
         self._streaming: list[Sampler] = []
+        self._stopping: list[Sampler] = []
         self._notes: list[str] = []
         self._joules: dict[str, float] = {}
 
@@ -48,12 +49,19 @@ class Sampling:
         if bad_options and not self._streaming:
             raise OptionError(bad_options[0])
 
-    def stop(self, until_ns: int = 0) -> None:
-        """Frees the counters, once their windows reach `until_ns`."""
+    def begin_to_stop(self, until_ns: int) -> None:
+        """Returns at once. The samplers go on until their windows reach `until_ns`."""
         while self._streaming:
-            sampler = self._streaming.pop()
+            self._stopping.append(self._streaming.pop())
+            self._stopping[-1].tell("stop", until_ns=until_ns)
+
+    def stop(self, until_ns: int = 0) -> None:
+        """Returns once the windows are in the spool, and the counters are being freed."""
+        self.begin_to_stop(until_ns)
+        while self._stopping:
+            sampler = self._stopping.pop()
             with self._problems.as_loss():
-                reply = sampler.ask("stop", until_ns=until_ns)
+                reply = sampler.answer()
                 self._notes += reply["notes"]
                 self._joules |= reply["joules"]
                 for failure in reply["failures"]:

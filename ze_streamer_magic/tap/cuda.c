@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { NOT_INITIALIZED = 15, SAVE_EVERY_US = 500000, POLL_US = 500 };
+enum { NOT_INITIALIZED = 15, SAVE_EVERY_US = 200000, POLL_US = 500 };
 #define WAIT_AT_EXIT_NS 5000000000ull
 
 struct tap_log cuda_log = TAP_CLOSED_LOG;

@@ -22,6 +22,8 @@ _LONGEST_DEFAULT_NS = 1_000_000
 
 
 class CudaCounters:
+    starts_promptly = True
+
     def __init__(self) -> None:
         start_driver()
         self._gpus = {gpu.device: gpu for gpu in started_gpus()}

@@ -21,6 +21,7 @@ class LevelZero(Backend):
     name, title = "level_zero", "Level Zero"
     excludes_torch_profiler = True
     reads_queries = True
+    takes_clock_from_sampler = True
     slow_start_cause = causes.HELD_STALL_STREAM
 
     def absence(self) -> str | None:

@@ -20,6 +20,8 @@ DEFAULT_PERIOD_NS = 100_000
 
 
 class LevelZeroCounters:
+    starts_promptly = False
+
     def __init__(self) -> None:
         # A stream for each tile, because a whole GPU's stream of several breaks on an overflow.
         self._gpus = {gpu.device: gpu for gpu in _gpus_with_metrics() if not gpu.has_tiles}
