@@ -7,9 +7,10 @@ They take turns, since a machine's speed wanders by more than a profiler costs.
 import argparse
 import gc
 import time
-from collections import defaultdict
-from concurrent.futures import ProcessPoolExecutor
+from collections import Counter, defaultdict
+from concurrent.futures import ProcessPoolExecutor, wait
 from functools import cache
+from itertools import cycle, islice, product
 from multiprocessing import get_context
 
 import numpy as np
@@ -54,7 +55,9 @@ def with_torch_profiler(workload, period):
     return seconds
 
 
-TOOLS = {"bare": bare, "gpumetrics": with_gpumetrics, "torch.profiler": with_torch_profiler}
+OURS, PEER = "gpumetrics", "torch.profiler"
+TOOLS = {"bare": bare, OURS: with_gpumetrics, PEER: with_torch_profiler}
+TURNS = Counter({OURS: 3, PEER: 1})  # in a round; the smaller cost needs more runs to show
 
 
 def measure(tool, workload, period):
@@ -66,48 +69,49 @@ def measure(tool, workload, period):
     return times
 
 
-def take_turns(copies, rounds, period):
-    """By workload and tool, the times of each round; and by tool, those of its first use."""
-    teams = [
-        {tool: ProcessPoolExecutor(1, get_context("spawn")) for tool in TOOLS}
-        for _ in range(copies)
-    ]
-    everyone = [process for team in teams for process in team.values()]
-    for warming in [
-        each.submit(measure, "bare", name, None) for each in everyone for name in LOOPS
-    ]:
-        warming.result()
-    times, first = defaultdict(list), defaultdict(list)
-    for team in teams:
-        for tool, process in team.items():
-            first[tool].append(process.submit(measure, tool, TINY, period).result()[1])
-    for number in range(rounds):
-        for name in LOOPS:
-            for tool, process in teams[number % copies].items():
-                times[name, tool].append(process.submit(measure, tool, name, period).result())
-    return times, first
+def new_team(period):
+    """A warm process for each tool, and the seconds that its first use took."""
+    team = {tool: ProcessPoolExecutor(1, get_context("spawn")) for tool in TOOLS}
+    for name in LOOPS:
+        wait([process.submit(measure, "bare", name, None) for process in team.values()])
+    first = {tool: team[tool].submit(measure, tool, TINY, period).result()[1] for tool in TURNS}
+    return team, first
+
+
+def take_turns(teams, rounds, period):
+    """By workload and tool: the bare loop just before each run, its loop, and its table."""
+    times = defaultdict(list)
+    for team, name in product(islice(cycle(teams), rounds), LOOPS):
+        for tool in TURNS.elements():
+            alone, _ = team["bare"].submit(measure, "bare", name, None).result()
+            times[name, tool].append(
+                [alone, *team[tool].submit(measure, tool, name, period).result()]
+            )
+    return {key: np.array(runs).T for key, runs in times.items()}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--period")
-    parser.add_argument("--copies", type=int, default=3, help="processes for each tool")
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--copies", type=int, default=2, help="processes for each tool")
+    parser.add_argument("--rounds", type=int, default=8)
     arguments = parser.parse_args()
-    times, first = take_turns(arguments.copies, arguments.rounds, arguments.period)
+    teams, first = zip(*(new_team(arguments.period) for _ in range(arguments.copies)), strict=True)
+    times = take_turns(teams, arguments.rounds, arguments.period)
 
-    print(f"{'median seconds (quartiles)':32}{'loop':>22}{'table':>22}")
-    for (name, tool), runs in times.items():
-        columns = np.quantile(runs, [0.5, 0.25, 0.75], axis=0).T
-        cells = ("{:.3f} ({:.3f}-{:.3f})".format(*column) for column in columns)
-        print(f"{name:16}{tool:16}" + "".join(f"{cell:>22}" for cell in cells))
-    print("First use, tiny launches:", *(f"{tool} {np.median(first[tool]):.2f}" for tool in TOOLS))
-    _, ours, peer = (np.median(times[TINY, tool], axis=0) for tool in TOOLS)
-    print(f"Tiny launches, table sooner by {peer[1] / ours[1]:.1f} times (target: 10 or more)")
-    alone, ours, peer = (np.median(times[TRANSFORMER, tool], axis=0) for tool in TOOLS)
-    slowing, added = (ours - alone) / (peer - alone)
-    print(f"Transformer, time added less by {1 / added:.1f} times (target: 25 or more)")
-    print(f"Transformer, loop slowed by {slowing:.2f} of the peer's (target: 0.33 or less)")
+    titles = ("bare loop", "start to table", "added to the loop", "added in all")
+    print(f"{'median seconds (quartiles)':30}" + "".join(f"{title:>24}" for title in titles))
+    medians = {}
+    for (name, tool), (alone, loop, table) in times.items():
+        spread = np.quantile([alone, table, loop - alone, table - alone], [0.5, 0.25, 0.75], axis=1)
+        cells = ("{:.3f} ({:.3f} {:.3f})".format(*column) for column in spread.T)
+        print(f"{name:15}{tool:15}" + "".join(f"{cell:>24}" for cell in cells))
+        medians[name, tool] = spread[0]
+    print("First use, tiny launches:", *(f"{tool} {first[-1][tool]:.2f}" for tool in TURNS))
+    tiny, transformer = (medians[name, OURS] / medians[name, PEER] for name in LOOPS)
+    print(f"Tiny launches, table sooner by {1 / tiny[1]:.1f} times (target: 10 or more)")
+    print(f"Transformer, time added less by {1 / transformer[3]:.1f} times (target: 25 or more)")
+    print(f"Transformer, loop slowed by {transformer[2]:.2f} of the peer's (target: 0.33 or less)")
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ __all__ = ["Attribution", "Launches", "attribute", "launch_values"]
 
 # In points. With a wider bar on the first guide, or twice it on another, a value is withheld.
 _WIDEST_BAR = 30.0
-_BATCH = 7  # columns solved at once, which bounds the memory
+_LEAST_BATCH, _BATCH_VALUES = 7, 200_000  # columns solved at once, which bounds the memory
 _FEW_CALLS = 5  # below this, a bar rests on assumptions, and may be half as wide
 _LEAST_OWN_SHARE = 0.5  # of a launch, that must lie in its own windows to give it values
 
@@ -94,7 +94,8 @@ def _attribute(
 
     means = in_gaps = np.empty((0, 0))  # a part may hold nothing but the clock
     if additive := [column for column in columns if not column.is_level]:
-        batches = (additive[at : at + _BATCH] for at in range(0, len(additive), _BATCH))
+        size = max(_LEAST_BATCH, _BATCH_VALUES // len(rows.length))
+        batches = (additive[at : at + size] for at in range(0, len(additive), size))
         solved = [unmixing.means(unmixing.observe(map(counters, each))) for each in batches]
         means, in_gaps = map(np.hstack, zip(*solved, strict=True))
     mean_of = dict(zip(additive, means.T, strict=True))

@@ -1,6 +1,7 @@
 """The parts into which rows cut launches and the gaps between them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -20,11 +21,11 @@ class Pieces:
     whole: Floats  # the launch's duration
     before: Floats  # how much of the launch lies before the row
 
-    @property
+    @cached_property
     def continues(self) -> Mask:
         return self.before > 0
 
-    @property
+    @cached_property
     def goes_on(self) -> Mask:
         return self.before + self.length < self.whole
 

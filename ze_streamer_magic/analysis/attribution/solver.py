@@ -35,42 +35,46 @@ class Covariance:
     variance: Floats
     links: Floats | None = None  # each row's with the one before; 0 at every CHAIN-th row
 
-    def divide(self, values: Matrix) -> Matrix:
-        """The inverse of the covariance, times `values`."""
+    def whiten(self, values: Matrix) -> Matrix:
+        """Combines and scales the rows, so that their errors are independent and of variance 1."""
+        scale, steps = self._elimination
         if not isinstance(values, np.ndarray):
             scaled = values.copy()
-            scaled.data /= np.repeat(self.variance, np.diff(values.indptr))
+            scaled.data *= np.repeat(scale, np.diff(values.indptr))
             return scaled
+        whitened = values * scale[:, None]
+        for row, before, factor in steps:
+            whitened[row] -= factor * whitened[before]
+        return whitened
+
+    @cached_property
+    def _elimination(self) -> tuple[Floats, list[tuple[slice, slice, Floats]]]:
+        """Cholesky's method for a tridiagonal matrix, on all chains at once."""
         if self.links is None:
-            return values / self.variance[:, None]
-        # Tridiagonal elimination, on all chains at once.
-        values, pivot, size = values.copy(), self.variance.copy(), len(values)
-        steps = [(slice(at, size, CHAIN), slice(at - 1, size - 1, CHAIN)) for at in range(1, CHAIN)]
-        factor = np.zeros(size)
-        for row, before in steps:
-            factor[row] = self.links[row] / pivot[before]
-            pivot[row] -= factor[row] * self.links[row]
-            values[row] -= factor[row, None] * values[before]
-        values /= pivot[:, None]
-        for row, before in reversed(steps):
-            values[before] -= factor[row, None] * values[row]
-        return values
+            return self.variance**-0.5, []
+        pivot, steps = self.variance.copy(), []
+        for at in range(1, CHAIN):
+            row, before = slice(at, None, CHAIN), slice(at - 1, len(pivot) - 1, CHAIN)
+            below = self.links[row] * pivot[before] ** -0.5
+            pivot[row] -= below**2
+            steps.append((row, before, (below * pivot[row] ** -0.5)[:, None]))
+        return pivot**-0.5, steps
 
 
 class LeastSquares:
     """The unknowns that best explain the observations."""
 
     def __init__(self, design: Matrix, covariance: Covariance) -> None:
-        self._design, self._weight = design, 1 / covariance.variance
-        self._weighted = covariance.divide(design)
-        normal = design.T @ self._weighted
+        self.whiten = covariance.whiten
+        self.whitened = self.whiten(design)
+        normal = self.whitened.T @ self.whitened
         self._is_direct = design.shape[1] <= _DIRECT_UNKNOWNS
         self._normal = _dense(normal) if self._is_direct else normal.tocsr()
         self.precision: Floats = normal.diagonal()  # of each unknown, were the others known
 
     def solve(self, observed: Floats, guess: Floats | None = None) -> Floats:
         """One column of unknowns for each column of observations."""
-        target = self._weighted.T @ observed
+        target = self.whitened.T @ self.whiten(observed)
         if self._is_direct:
             scale = self.precision[:, None] ** -0.5
             return scale * np.linalg.solve(self._balanced, scale * target)
@@ -83,9 +87,8 @@ class LeastSquares:
             return (scaled * np.linalg.solve(self._balanced, scaled)).sum(0).clip(0)
         # Solving for pure noise from a wrong start shows the error, unfinished iteration included.
         random = np.random.default_rng(0)
-        noise = random.integers(0, 2, (_PROBES, len(self._weight)), np.int8)
-        root = self._weight**0.5
-        target = np.column_stack([self._design.T @ (root * (2 * each - 1)) for each in noise])
+        noise = random.integers(0, 2, (_PROBES, self.whitened.shape[0]), np.int8)
+        target = np.column_stack([self.whitened.T @ (2.0 * each - 1) for each in noise])
         errors = self._iterate(target, spread * random.standard_normal(target.shape))
         # So few probes can fall short by chance.
         return ((combinations @ errors) ** 2).mean(1) * (1 + (2 / _PROBES) ** 0.5)

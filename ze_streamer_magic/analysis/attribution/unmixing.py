@@ -68,8 +68,8 @@ class Unmixing:
         self._fit = LeastSquares(equations.design, covariance)
         # What the rates leave unexplained in a row goes to the pieces that vary most.
         stakes = matrix(pieces.row, pieces.unknown, self._stakes, equations.design.shape)
-        self._shares = covariance.divide(stakes)
-        self._explained = column_products(stakes, self._shares)
+        self._shares = covariance.whiten(stakes)
+        self._explained = column_products(self._shares, self._shares)
 
         fitted_ns = equations.time_ns[:kernels]
         time_ns = totals(classes.group, classes.time_ns, groups)[classes.group]
@@ -100,7 +100,7 @@ class Unmixing:
         """Per column: each group's mean, and the counters in each class of gap."""
         equations, kernels = self._equations, self._classes.kernels
         rates, residual = self._solve(observed)
-        credit = self._shares.T @ residual
+        credit = self._shares.T @ self._fit.whiten(residual)
         parts = (
             self._per_pure[:, None] * observed.pure
             + self._per_rate[:, None] * rates[:kernels]
@@ -124,7 +124,7 @@ class Unmixing:
         equations, noise, classes = self._equations, self._noise, self._classes
         pieces, kernels = equations.pieces, classes.kernels
         # A mean depends on its own rates and, through the residuals, on its neighbours'.
-        through_residuals = self._by_group(self._per_mixed) @ (self._shares.T @ equations.design)
+        through_residuals = self._by_group(self._per_mixed) @ (self._shares.T @ self._fit.whitened)
         dependence = self._by_group(self._per_rate) - through_residuals
         variance = self._fit.variances(dependence, RATE_SPREAD)
         misplaced = (equations.by_class(self._stakes) - self._explained)[:kernels].clip(0)
