@@ -1,7 +1,8 @@
 """The energy that devices use during a run, read in the sampler process."""
 
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from ..backends.base import Backend, Sensors
@@ -25,10 +26,11 @@ class EnergyMeter:
         self._devices = devices
         self._before, self._start_s = self._reader.submit(self._counters), time.monotonic()
 
-    def stop(self) -> Future[dict[str, float]]:
-        """The joules since `start`, by device UUID."""
-        is_long = time.monotonic() - self._start_s >= SHORTEST_RUN_S
-        return self._reader.submit(self._joules if is_long else dict)
+    def stop(self) -> Callable[[], dict[str, float]]:
+        """Returns at once, with a function that waits for the joules by device UUID."""
+        if time.monotonic() - self._start_s < SHORTEST_RUN_S:
+            return dict
+        return self._reader.submit(self._joules).result
 
     def _joules(self) -> dict[str, float]:
         before, after = self._before.result(), self._counters()

@@ -140,7 +140,7 @@ class Server:
             recorder.poll_until(until_ns)
         notes = [note for recorder in recorders for note in recorder.close()]
         failures = [recorder.failure for recorder in recorders if recorder.failure]
-        return {"notes": notes, "failures": failures, "joules": joules.result()}
+        return {"notes": notes, "failures": failures, "joules": joules()}
 
     def _reply(self, message: Message) -> None:
         self._channel.sendall(json.dumps(message).encode() + b"\n")

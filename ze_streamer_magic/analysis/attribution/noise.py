@@ -104,7 +104,8 @@ def outlier_factor(residual: Floats, variance: Floats) -> Floats:
 def freedom(equations: Equations, variance: Floats, precision: Floats) -> Floats:
     """Per row, about how much of its noise shows in its residual, the fit having taken the rest."""
     pieces = equations.pieces
-    leverage = equations.by_row(equations.working**2 / precision[pieces.unknown]) / variance
+    square = pieces.square * (equations.working / pieces.length) ** 2
+    leverage = equations.by_row(square / precision[pieces.unknown]) / variance
     return (1 - leverage).clip(0.01)
 
 
@@ -152,7 +153,7 @@ def learn_noise(equations: Equations, observed: Observed, offset_variance: float
 def _shapes(equations: Equations) -> Floats:
     """How each source but the last grows with a piece's length."""
     pieces = equations.pieces
-    square = pieces.length**2
+    square = pieces.square
     part = square * (1 - pieces.length / pieces.whole) ** 2
     return np.stack([square, square, part, pieces.continues != pieces.goes_on])
 
@@ -175,7 +176,7 @@ def _gap_variance(
     """Frees the rate of the gaps in which the counters clearly move."""
     pieces = equations.pieces
     weighted = pieces.length / variance[pieces.row]
-    precision = equations.by_class(weighted * pieces.length)[-GAP_CLASSES:]
+    precision = equations.by_class(pieces.square / variance[pieces.row])[-GAP_CLASSES:]
     pull = equations.by_class(weighted * residual.mean(1)[pieces.row])[-GAP_CLASSES:]
     rate = (rates[-GAP_CLASSES:].mean(1) + ratio(pull, precision)).clip(0)
     return QUIET_GAP**2 + (rate**2 - ratio(4**2, precision) - leak**2).clip(0)

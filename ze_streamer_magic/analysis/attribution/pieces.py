@@ -5,19 +5,21 @@ from functools import cached_property
 
 import numpy as np
 
-from .result import Floats, Ints, Launches, Mask, Spans, expand
+from .result import Floats, Ints, Launches, Mask, Spans, expand, totals
 
 _MOST_DEAD = 0.35  # of a launch, at each end
 
 
 @dataclass(frozen=True)
 class Pieces:
-    """Times are in ns."""
+    """Times are in ns. Whole launches of a class that follow each other in a row are one piece."""
 
     row: Ints
     launch: Ints  # in order, and a launch's pieces in order of their rows
     unknown: Ints  # the launch's class
+    count: Ints  # of launches
     length: Floats
+    square: Floats  # the sum of its launches' squared lengths
     whole: Floats  # the launch's duration
     before: Floats  # how much of the launch lies before the row
 
@@ -40,12 +42,21 @@ class Pieces:
 def cut(launches: Launches, spans: Spans) -> Pieces:
     row, launch = expand(*spans.touched_by(launches))
     start, end = launches.start[launch], launches.end[launch]
-    first = np.maximum(start, spans.start[row])
+    before = (spans.start[row] - start).clip(0)
+    length = (np.minimum(end, spans.end[row]) - start - before).astype(float)
+    unknown, outside = launches.group[launch], end - start - length
+    is_first = np.ones(len(row), bool)
+    is_first[1:] = (row[1:] != row[:-1]) | (unknown[1:] != unknown[:-1])
+    is_first[1:] |= outside[1:] + outside[:-1] > 0
+    firsts, run = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+    summed = totals(run, length, len(firsts))
     return Pieces(
-        row=row,
-        launch=launch,
-        unknown=launches.group[launch].astype(np.int64, copy=False),
-        length=(np.minimum(end, spans.end[row]) - first).astype(float),
-        whole=(end - start).astype(float),
-        before=(first - start).astype(float),
+        row=row[firsts],
+        launch=launch[firsts],
+        unknown=unknown[firsts].astype(np.int64, copy=False),
+        count=np.diff(firsts, append=len(row)),
+        length=summed,
+        square=totals(run, length**2, len(firsts)),
+        whole=summed + outside[firsts],
+        before=before[firsts].astype(float),
     )

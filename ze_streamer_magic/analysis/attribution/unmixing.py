@@ -142,7 +142,8 @@ class Unmixing:
         residual = residual[: equations.rows]
         # Small residuals must not shrink a bar: they are smallest where kernels always coincide.
         variance = variance[:, None] * self._excess(residual).clip(1)
-        shared = 1 - ratio(equations.by_class(self._share * pieces.length), equations.time_ns)
+        own_ns = equations.by_class(self._share * pieces.square / pieces.length)
+        shared = 1 - ratio(own_ns, equations.time_ns)
         repeating = within + at_edges / (classes.time_ns / calls) ** 2
         bias = self._group_sums(self._per_rate * shared[:kernels] * _BIAS * repeating**0.5)
         # Outliers are credited to nobody, though they may have been real.
@@ -172,7 +173,7 @@ class Unmixing:
         """Per group and guide, its rows' squared residuals over what the variances expect."""
         equations = self._equations
         pieces, kernels = equations.pieces, self._classes.kernels
-        influence = pieces.length**2 / (
+        influence = pieces.square / (
             self._variance[pieces.row] * self._fit.precision[pieces.unknown]
         )
         influence *= np.r_[self._per_rate, np.zeros(GAP_CLASSES)][pieces.unknown]
@@ -182,7 +183,7 @@ class Unmixing:
 
         free = freedom(equations, self._variance, self._fit.precision)
         # Five rows' worth of the expected ratio, 1, steadies groups that have few.
-        steadying = 5 * self._group_sums(equations.by_class(influence**2)[:kernels])
+        steadying = 5 * self._group_sums(equations.by_class(influence**2 / pieces.count)[:kernels])
         steadying = ratio(steadying, mean(np.ones(equations.rows))) + 1e-30
         seen = np.column_stack([mean(own**2 / self._variance) for own in residual.T])
         return (seen + steadying[:, None]) / (mean(free) + steadying)[:, None]
