@@ -153,15 +153,15 @@ class WindowStream:
         return range(first, self._used_slots)
 
     def _make_room(self) -> None:
-        """CUPTI discards what does not fit, but takes time over each slot of a new image."""
+        """CUPTI discards what does not fit, but a large image could delay the end of a cell."""
         earlier_ns, self._decoded_ns = self._decoded_ns, now_ns()
         due = (self._decoded_ns - earlier_ns) // self.period_ns
         most = self._buffer_bytes // _SAMPLE_BYTES * 3 // 2
         needed = min(due * 3 // 2 + _SPARE_SLOTS, most)
         if self._slots - self._used_slots >= needed:
             return
-        if self._slots < most:
-            self._slots = min(2 * max(self._slots, needed), most)
+        if self._slots < min(needed * 3 // 2, most):
+            self._slots = min(needed * 5 // 2, most)
             names = self._counters.c_names
             size = self._call(
                 "cuptiPmSamplingGetCounterDataSize",
