@@ -172,20 +172,20 @@ def test_a_context_may_end_inside_a_cell(gpu):
     assert calls(run) == {"kernel": 1200}
 
 
-def test_events_that_ended_in_one_cell_cost_the_next_no_launch(gpu):
-    """PTI takes an event at a dead one's address for signalled, at a wait for any other list."""
-    _, run = profiles(
-        gpu("bmg", kernels="1:20000:20:5,0:1:10:10"),
+def test_events_that_have_ended_cost_no_later_launch_its_times(gpu):
+    """PTI takes an event at a dead one's address for signalled, at a wait for any other."""
+    (run,) = profiles(
+        gpu("tgl", kernels="0:500:20:5"),
         """
         client = Client()
-        other = client.immediate_list()
+        other = client.event()
+        other.signal()
         client.kernel("slow")
         with profile():
-            for event in [client.event() for _ in range(50)]: event.destroy()
-        with profile():
-            for _ in range(5): client.launch("slow", 1)
+            for event in [client.event() for _ in range(600)][::2]: event.destroy()
+            for _ in range(400): client.launch("slow", 1)
             other.synchronize()
         """,
     )
 
-    assert calls(run) == {"slow": 5}
+    assert calls(run) == {"slow": 400}
