@@ -1,5 +1,7 @@
 """Every launch of a cell is counted once, and no other."""
 
+import os
+
 import pytest
 
 from tests.support.profiled import calls, notes, profiles
@@ -172,6 +174,46 @@ def test_launches_from_many_threads_are_all_counted(gpu, model):
 
     assert calls(profile) == {f"thread_{number}": 500 for number in range(6)}
     assert profile.launches["thread"].nunique() == 6
+
+
+@on_both_drivers
+def test_launching_does_not_wait_for_launches_that_are_held_back(gpu, model):
+    (run,) = profiles(
+        gpu(model, kernels="0:1:10:10", truth=os.devnull),
+        """
+        client = Client()
+        gate = client.event()
+        with profile():
+            for _ in range(3000): client.launch("kernel")
+            client.launch("kernel", wait=gate)
+            began = time.monotonic()
+            for _ in range(1500): client.launch("kernel")
+            assert time.monotonic() - began < 4  # the driver gives up on an event after 5 s
+            gate.signal()
+        """,
+    )
+
+    assert calls(run) == {"kernel": 4501}
+
+
+@pytest.mark.parametrize("mode", ["stream", "query", "stalls"])
+def test_a_thread_that_waits_for_ever_does_not_keep_a_cell_from_ending(gpu, mode):
+    runs = profiles(
+        gpu("bmg"),
+        f"""
+        import threading
+        client = Client()
+        event = client.event()
+        waiter = threading.Thread(target=event.synchronize)
+        with profile(mode={mode!r}):
+            waiter.start(), client.launch("kernel"), time.sleep(0.1)
+        with profile(mode={mode!r}):
+            client.launch("kernel")
+        event.signal(), waiter.join()
+        """,
+    )
+
+    assert [calls(run) for run in runs] == [{"kernel": 1}] * 2
 
 
 def test_a_thread_that_launches_for_ever_does_not_keep_a_cell_from_ending(gpu):

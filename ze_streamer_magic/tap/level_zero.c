@@ -15,7 +15,8 @@ struct tap_log level_zero_log = TAP_CLOSED_LOG;
 struct level_zero_functions ze;
 _Atomic bool level_zero_precedes_pti;
 bool level_zero_is_forked;
-static void *tracer, *newest_tracer;
+static void *newest_tracer;
+static bool is_tracing;
 
 void *level_zero_function(const char *name)
 {
@@ -77,27 +78,21 @@ void level_zero_observe(const char *functions, enum moment moment, level_zero_ca
     }
 }
 
-static void *create_tracer(void)
+bool level_zero_add_tracer(void (*observe)(void))
 {
+    static void *added;
     struct {
         int stype;
         void *next, *user_data;
-    } description = {TRACER_DESC, NULL, &tracer};
+    } description = {TRACER_DESC, NULL, &added};
     int (*create)(void *, void **) = level_zero_function("zelTracerCreate");
-    return create && !create(&description, &newest_tracer) ? newest_tracer : NULL;
-}
-
-static int set_enabled(void *chosen, bool is_enabled)
-{
-    return ((int (*)(void *, uint8_t))level_zero_function("zelTracerSetEnabled"))(chosen, is_enabled);
-}
-
-void *level_zero_new_tracer(void (*observe)(void))
-{
-    if (!create_tracer())
-        return NULL;
+    int (*set_enabled)(void *, uint8_t) = level_zero_function("zelTracerSetEnabled");
+    if (tap_set_has(&added, observe))
+        return true;
+    if (!create || create(&description, &newest_tracer))
+        return false;
     observe();
-    return set_enabled(newest_tracer, true) ? NULL : newest_tracer;
+    return !set_enabled(newest_tracer, true) && tap_set_add(&added, observe);
 }
 
 void level_zero_hold_tracing_layer(bool *is_held, bool is_needed)
@@ -108,19 +103,17 @@ void level_zero_hold_tracing_layer(bool *is_held, bool is_needed)
         *is_held = is_needed;
 }
 
-void level_zero_end_tracer(void **ended)
-{
-    if (!*ended)
-        return;
-    set_enabled(*ended, false);
-    ((int (*)(void *))level_zero_function("zelTracerDestroy"))(*ended);
-    *ended = NULL;
-}
-
 static LEVEL_ZERO_CALLBACK(save_after_wait)
 {
     if (!result && tap_log_is_ours(&level_zero_log))
         pti_save_unfinished_buffers();
+}
+
+static void observe_waits(void)
+{
+    level_zero_observe(WAIT_FUNCTIONS " EventQueryStatus CommandListDestroy CommandQueueDestroy "
+                       "ContextDestroy",
+                       AFTER, save_after_wait);
 }
 
 static void note_fork(void)
@@ -135,48 +128,42 @@ static void observe_late(void)
     events_observe_late();
 }
 
-/* Callbacks run in the order of their tracers' enabling: our early ones, PTI's, and our late ones.
- * Ours stay, since they are needed whenever PTI sees a call.
- */
+static void find_functions(void)
+{
+#define FIND(name, ...) ze.name = level_zero_function(#name);
+    LEVEL_ZERO_FUNCTIONS(FIND)
+#define FIND_IN_DRIVER(name, ...) ze.name = level_zero_extension(#name);
+    DRIVER_FUNCTIONS(FIND_IN_DRIVER)
+    pthread_atfork(NULL, NULL, note_fork);
+    level_zero_precedes_pti = !pti_loaded_view();
+}
+
+/* Callbacks run in the order in which their tracers came: our early ones, PTI's, our late ones. */
 TAP_EXPORT const char *tap_level_zero_load(const struct tap_level_zero_settings *settings)
 {
-    static bool has_early_tracers;
-    if (!has_early_tracers) {
-#define FIND(name, ...) ze.name = level_zero_function(#name);
-        LEVEL_ZERO_FUNCTIONS(FIND)
-#define FIND_IN_DRIVER(name, ...) ze.name = level_zero_extension(#name);
-        DRIVER_FUNCTIONS(FIND_IN_DRIVER)
-        pthread_atfork(NULL, NULL, note_fork);
-        level_zero_precedes_pti = !pti_loaded_view();
-        has_early_tracers = ze.zeCommandListIsImmediate && level_zero_new_tracer(lists_observe_early) &&
-                            level_zero_new_tracer(events_observe_early);
-    }
-    return pti_load(settings) ?: has_early_tracers ? NULL : "the loader has no tracing layer";
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_functions);
+    bool has_tracers = ze.zeCommandListIsImmediate && level_zero_add_tracer(lists_observe_early) &&
+                       level_zero_add_tracer(events_observe_early);
+    return pti_load(settings) ?: has_tracers ? NULL : "the loader has no tracing layer";
 }
 
 static const char *start(const struct tap_level_zero_settings *settings, bool may_crash)
 {
-    static bool has_late_tracers;
     const char *problem = tap_level_zero_load(settings);
     if (problem)
         return problem;
-    if (!(tracer = create_tracer()))
-        return "the loader has no tracing layer";
-    queues_observe();
-    if (settings->catches_code)
-        code_observe();
-    if (may_crash)
-        level_zero_observe("EventHostSynchronize EventQueryStatus CommandListHostSynchronize "
-                           "CommandQueueSynchronize FenceHostSynchronize DeviceSynchronize "
-                           "CommandListDestroy CommandQueueDestroy ContextDestroy",
-                           AFTER, save_after_wait);
+    is_tracing = true;
     lists_start_run();
+    queues_start_run();
+    code_start_run(settings->catches_code);
     problem = pti_start(settings);
     if (problem)
         return problem;
-    if (!has_late_tracers)
-        has_late_tracers = level_zero_new_tracer(copies_observe) && level_zero_new_tracer(observe_late);
-    if (set_enabled(tracer, true) || !has_late_tracers)
+    if (!level_zero_add_tracer(copies_observe) || !level_zero_add_tracer(queues_observe) ||
+        !level_zero_add_tracer(observe_late) ||
+        (settings->catches_code && !level_zero_add_tracer(code_observe)) ||
+        (may_crash && !level_zero_add_tracer(observe_waits)))
         return "the tracing layer refused";
     events_start();
     return settings->queries.device_count ? queries_start(settings) : NULL;
@@ -190,7 +177,7 @@ TAP_EXPORT const char *tap_level_zero_start(const struct tap_level_zero_settings
 
 TAP_EXPORT int tap_level_zero_is_idle(void)
 {
-    if (!tracer || !tap_log_is_ours(&level_zero_log))
+    if (!is_tracing || !tap_log_is_ours(&level_zero_log))
         return true;
     pti_end_api_calls(); /* our own waits are none of the program's calls */
     return queues_are_idle(WAIT_SLICE_NS);
@@ -201,11 +188,11 @@ TAP_EXPORT void tap_level_zero_stop(void)
     if (!tap_log_is_ours(&level_zero_log))
         return;
     pti_end_api_calls();
-    if (tracer)
+    if (is_tracing)
         lists_end_run();
+    is_tracing = false;
     handles_end_run();
     pti_stop();
-    level_zero_end_tracer(&tracer);
     queries_stop();
     tap_log_close(&level_zero_log);
 }
@@ -280,7 +267,7 @@ TAP_ON_LOOKUP(zeInitDrivers, substitute_init_drivers);
 /* PTI serves one client, and torch.profiler crashes on a buffer that is not its own. */
 TAP_EXPORT int ptiViewSetCallbacks(void *request, void *complete)
 {
-    if (tracer) {
+    if (is_tracing) {
         finish_program();
         tap_log_problem(&level_zero_log, "another client");
         tap_level_zero_stop();

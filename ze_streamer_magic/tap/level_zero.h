@@ -33,10 +33,10 @@ enum moment { BEFORE, AFTER };
 typedef LEVEL_ZERO_CALLBACK(level_zero_callback); /* `arguments` points to each one in turn */
 /* Has `callback` run at each of the space-separated functions, named without "ze". */
 void level_zero_observe(const char *functions, enum moment moment, level_zero_callback *callback);
-/* An enabled tracer with the callbacks that `observe` adds, one per function and moment; or NULL. */
-void *level_zero_new_tracer(void (*observe)(void));
+/* Adds a tracer with the callbacks of `observe`, one per function and moment, unless it is there.
+ * It stays for good: ending it would wait for every call that is under way, even an endless wait. */
+bool level_zero_add_tracer(void (*observe)(void));
 void level_zero_hold_tracing_layer(bool *is_held, bool is_needed);
-void level_zero_end_tracer(void **ended); /* waits for the calls that it is in */
 
 /* pti.c. Functions that return text return NULL, or what went wrong. */
 const char *pti_load(const struct tap_level_zero_settings *settings);
@@ -56,8 +56,10 @@ void aside_observe(void);
 /* level_zero_events.c */
 void events_observe_early(void);
 void events_observe_late(void);
+bool events_have_pti_read(void *context); /* every launch that has ended, of any context */
 void events_start(void);
-void events_take_back(bool goes_on_lending);
+/* Launches from before `read_ns` have ended, and PTI has read them. */
+void events_take_back(uint64_t read_ns, bool goes_on_lending);
 
 /* level_zero_lists.c */
 void lists_observe_early(void);
@@ -67,7 +69,9 @@ bool lists_is_mistaken(void *list);
 
 /* level_zero_queues.c */
 void queues_observe(void);
+void queues_start_run(void);
 bool queues_are_idle(uint64_t timeout_ns);
+uint64_t queues_waited_ns(void); /* before which all of this run's work was waited for; or 0 */
 
 /* level_zero_copies.c */
 void copies_observe(void);
@@ -78,6 +82,7 @@ void handles_end_run(void);
 
 /* level_zero_code.c */
 void code_observe(void);
+void code_start_run(bool is_wanted);
 
 /* level_zero_queries.c */
 const char *queries_start(const struct tap_level_zero_settings *settings);
@@ -86,6 +91,9 @@ void queries_stop(void);
 #define APPEND_NAME(name, event_at) " CommandListAppend" #name
 #define LIST_EXECUTIONS                                                                            \
     " CommandListImmediateAppendCommandListsExp CommandListImmediateAppendCommandListsWithParameters"
+#define WAIT_FUNCTIONS                                                                             \
+    "EventHostSynchronize CommandListHostSynchronize CommandQueueSynchronize "                     \
+    "FenceHostSynchronize DeviceSynchronize"
 #define LAUNCH_FUNCTIONS                                                                           \
     "CommandListAppendLaunchKernel CommandListAppendLaunchCooperativeKernel "                      \
     "CommandListAppendLaunchKernelIndirect CommandListAppendLaunchKernelWithArguments "            \

@@ -62,6 +62,7 @@ struct group_properties {
     X(zeEventPoolDestroy, void *)                                                                  \
     X(zeEventCreate, void *, struct description *, void **)                                        \
     X(zeEventDestroy, void *)                                                                      \
+    X(zeEventHostSignal, void *)                                                                   \
     X(zeEventQueryStatus, void *)                                                                  \
     X(zeEventHostReset, void *)                                                                    \
     X(zeEventHostSynchronize, void *, uint64_t)                                                    \

@@ -8,6 +8,7 @@
 #include <string.h>
 
 static void *seen_handles, *loads;
+static _Atomic bool is_catching;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* A driver or a loader may lack any of these. */
 static level_zero_getter *get_code, *get_elf;
@@ -59,7 +60,7 @@ static void forget(void *handle)
 
 static void locked(void (*action)(void *), void *handle)
 {
-    if (!tap_log_is_ours(&level_zero_log) || level_zero_log.is_full)
+    if (!is_catching || !tap_log_is_ours(&level_zero_log) || level_zero_log.is_full)
         return;
     pthread_mutex_lock(&lock);
     action(handle);
@@ -82,11 +83,18 @@ static LEVEL_ZERO_CALLBACK(before_destroy)
     locked(forget, *arguments[0]);
 }
 
-void code_observe(void)
+/* Between cells, handles are destroyed and used again unseen. */
+void code_start_run(bool is_wanted)
 {
-    /* Between cells, handles are destroyed and used again unseen. */
+    pthread_mutex_lock(&lock);
+    is_catching = is_wanted;
     tap_set_clear(&seen_handles, NULL);
     tap_forget_loads(&loads);
+    pthread_mutex_unlock(&lock);
+}
+
+void code_observe(void)
+{
     get_elf = level_zero_function("zeModuleGetNativeBinary");
     get_address = level_zero_extension("zexKernelGetBaseAddress");
     get_code = level_zero_extension("zeIntelKernelGetBinaryExp");

@@ -1,27 +1,33 @@
 /* Lends an event to each launch that has none, and uses it again once PTI has read it.
  *
  * PTI would make a new one for every such launch, and keep its 1.4 kB until the process ends.
+ *
+ * To have PTI read is to wait: it asks about every launch, and on some GPUs the driver answers only
+ * once that has ended. So events are taken back after a wait of the program's, if there is any.
  */
 #include "level_zero.h"
 
 #include <stdlib.h>
+#include <sys/queue.h>
 
-enum { BATCH_EVENTS = 256, BATCHES_BEFORE_REUSE = 16 };
+enum { BATCH_EVENTS = 256, BATCHES_AFTER_WAIT = 16, BATCHES_WITHOUT_WAIT = 128 };
 
 struct batch {
-    struct batch *next;
+    TAILQ_ENTRY(batch) link;
     void *context, *pool, *events[BATCH_EVENTS];
     void *shunned; /* a set of events that only keep others from their addresses */
     unsigned lent, signalled;
-    _Atomic unsigned appending; /* PTI may not know of these launches yet */
+    _Atomic uint64_t known_ns;  /* since when PTI and the queues know of all launches, */
+    _Atomic unsigned appending; /* but for these */
     _Atomic bool is_lost;       /* an event will never be signalled, or at any time */
-    bool is_over;
 };
 
-static struct batch *batches;
-static unsigned batch_count;
+/* Those with room come first, and then the full ones from the oldest. */
+static TAILQ_HEAD(batches, batch) batches = TAILQ_HEAD_INITIALIZER(batches);
+static _Atomic unsigned full_count, left_in_use;
 static void *destroyed; /* PTI takes any later event at one of these addresses for signalled */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t known_lock = PTHREAD_MUTEX_INITIALIZER; /* so that the latest time stays */
 static _Atomic bool is_lending;
 static _Thread_local struct batch *appending_from;
 
@@ -45,44 +51,73 @@ static struct batch *new_batch(void *context)
         free(batch);
         return NULL;
     }
-    batch->next = batches;
-    batch_count++;
-    return batches = batch;
+    TAILQ_INSERT_HEAD(&batches, batch, link);
+    return batch;
 }
 
 static bool has_ended(struct batch *batch)
 {
-    if (batch->appending || batch->is_lost)
-        return false;
     while (batch->signalled < batch->lent && !ze.zeEventQueryStatus(batch->events[batch->signalled]))
         batch->signalled++;
     return batch->signalled == batch->lent;
 }
 
-/* PTI reads the launches that have ended up to this one, and the second time all the others. */
-static void have_pti_read(void *event)
+static void ask_about(void *event)
 {
-    ze.zeEventQueryStatus(event);
     ze.zeEventQueryStatus(event);
 }
 
-/* Marks the batches that neither the GPU nor PTI will use again. */
-static void find_those_over(void)
+/* Told of a signalled event, PTI looks for its launch, and reads all that have ended on the way. */
+bool events_have_pti_read(void *context)
 {
-    void *witness = NULL;
-    for (struct batch *batch = batches; batch; batch = batch->next)
-        if ((batch->is_over = has_ended(batch)) && batch->lent)
-            witness = batch->events[0];
-    if (witness)
-        aside_call_traced(have_pti_read, witness);
+    struct description one = {EVENT_POOL_DESC, NULL, {HOST_VISIBLE, 1}}, first = {EVENT_DESC, NULL, {0}};
+    void *pool, *event;
+    bool has_read = false;
+    if (ze.zeEventPoolCreate(context, &one, 0, NULL, &pool))
+        return false;
+    if (!ze.zeEventCreate(pool, &first, &event)) {
+        has_read = !ze.zeEventHostSignal(event) && aside_call_traced(ask_about, event);
+        ze.zeEventDestroy(event);
+    }
+    ze.zeEventPoolDestroy(pool);
+    return has_read;
+}
+
+static bool is_known_by(const struct batch *batch, uint64_t time_ns)
+{
+    return !batch->appending && !batch->is_lost && batch->known_ns < time_ns;
 }
 
 static struct batch *batch_with_room(void *context)
 {
-    struct batch *batch = batches;
-    while (batch && (batch->context != context || batch->lent == BATCH_EVENTS))
-        batch = batch->next;
-    return batch;
+    struct batch *batch;
+    for (batch = TAILQ_FIRST(&batches); batch && batch->lent < BATCH_EVENTS; batch = TAILQ_NEXT(batch, link))
+        if (batch->context == context)
+            return batch;
+    return NULL;
+}
+
+static void reuse_full_batches(void)
+{
+    struct batch *batch, *last_ended = NULL;
+    uint64_t now = tap_now_ns();
+    TAILQ_FOREACH(batch, &batches, link)
+        if (batch->lent == BATCH_EVENTS && is_known_by(batch, now)) {
+            if (!has_ended(batch))
+                break;
+            last_ended = batch;
+        }
+    if (last_ended && events_have_pti_read(last_ended->context))
+        for (struct batch *next = TAILQ_FIRST(&batches); (batch = next);) {
+            next = TAILQ_NEXT(batch, link);
+            if (batch->signalled == BATCH_EVENTS) {
+                batch->lent = batch->signalled = 0;
+                full_count--;
+                TAILQ_REMOVE(&batches, batch, link);
+                TAILQ_INSERT_HEAD(&batches, batch, link);
+            }
+        }
+    left_in_use = full_count;
 }
 
 static int create_event(struct batch *batch, void **event)
@@ -99,11 +134,8 @@ static int create_event(struct batch *batch, void **event)
 static void *take_event(void *context)
 {
     struct batch *batch = batch_with_room(context);
-    if (!batch && batch_count >= BATCHES_BEFORE_REUSE) {
-        find_those_over();
-        for (batch = batches; batch; batch = batch->next)
-            if (batch->is_over)
-                batch->lent = batch->signalled = 0;
+    if (!batch && full_count >= left_in_use + BATCHES_WITHOUT_WAIT) {
+        reuse_full_batches();
         batch = batch_with_room(context);
     }
     if (!batch && !(batch = new_batch(context)))
@@ -111,7 +143,12 @@ static void *take_event(void *context)
     void **event = &batch->events[batch->lent];
     if (*event ? ze.zeEventHostReset(*event) : create_event(batch, event))
         return NULL;
-    batch->lent++, batch->appending++;
+    batch->appending++;
+    if (++batch->lent == BATCH_EVENTS) {
+        full_count++;
+        TAILQ_REMOVE(&batches, batch, link);
+        TAILQ_INSERT_TAIL(&batches, batch, link);
+    }
     appending_from = batch;
     return *event;
 }
@@ -146,8 +183,20 @@ static LEVEL_ZERO_CALLBACK(after_work)
         return;
     if (result || level_zero_is_capturing(*arguments[0]))
         appending_from->is_lost = true;
+    pthread_mutex_lock(&known_lock);
+    appending_from->known_ns = tap_now_ns();
     appending_from->appending--;
+    pthread_mutex_unlock(&known_lock);
     appending_from = NULL;
+}
+
+static LEVEL_ZERO_CALLBACK(after_wait)
+{
+    if (result || full_count < left_in_use + BATCHES_AFTER_WAIT || level_zero_is_forked ||
+        pthread_mutex_trylock(&lock))
+        return;
+    reuse_full_batches();
+    pthread_mutex_unlock(&lock);
 }
 
 static void destroy_event(void *event)
@@ -164,28 +213,29 @@ static void destroy(struct batch *batch)
     free(batch);
 }
 
-/* Of one context, or of all. PTI must not see this. */
-static void give_up_batches(void *context)
+/* Of one context, or of all. PTI has read the launches that were known by then; any other batch
+ * must stay for good. */
+static void give_up_batches(void *context, uint64_t read_ns)
 {
     pthread_mutex_lock(&lock);
-    find_those_over();
-    for (struct batch **link = &batches, *batch; (batch = *link);) {
-        if (context && batch->context != context) {
-            link = &batch->next;
+    for (struct batch *batch, *next = TAILQ_FIRST(&batches); (batch = next);) {
+        next = TAILQ_NEXT(batch, link);
+        if (context && batch->context != context)
             continue;
-        }
-        *link = batch->next;
-        batch_count--;
-        if (batch->is_over) /* any other must stay for good */
+        TAILQ_REMOVE(&batches, batch, link);
+        full_count -= batch->lent == BATCH_EVENTS;
+        if (!batch->lent || (is_known_by(batch, read_ns) && has_ended(batch)))
             destroy(batch);
     }
+    left_in_use = 0;
     pthread_mutex_unlock(&lock);
 }
 
 static LEVEL_ZERO_CALLBACK(before_context_ends)
 {
+    uint64_t now = tap_now_ns();
     if (*arguments[0] && !level_zero_is_forked)
-        give_up_batches(*arguments[0]);
+        give_up_batches(*arguments[0], is_lending && events_have_pti_read(*arguments[0]) ? now : 0);
 }
 
 static LEVEL_ZERO_CALLBACK(before_event_ends)
@@ -202,10 +252,15 @@ void events_start(void)
     is_lending = true;
 }
 
-void events_take_back(bool goes_on_lending)
+static void give_up_all(void *read_ns)
+{
+    give_up_batches(NULL, *(uint64_t *)read_ns);
+}
+
+void events_take_back(uint64_t read_ns, bool goes_on_lending)
 {
     is_lending = goes_on_lending;
-    aside_call_untraced(give_up_batches, NULL);
+    aside_call_untraced(give_up_all, &read_ns); /* PTI must not see an event destroyed */
 }
 
 void events_observe_early(void)
@@ -219,4 +274,5 @@ void events_observe_early(void)
 void events_observe_late(void)
 {
     level_zero_observe(WORK_FUNCTIONS(APPEND_NAME), AFTER, after_work);
+    level_zero_observe(WAIT_FUNCTIONS, AFTER, after_wait);
 }

@@ -90,12 +90,12 @@ static void see(void *handle, bool gets_work)
 }
 
 /* PTI must see a recorded list end before its context does. SYCL keeps its own context. */
-static void hold_tracing_if_needed(void)
+static void hold_tracing_if_needed(uint64_t waited_ns)
 {
     bool is_needed = recorded_count &&
                      !dlopen("libur_adapter_level_zero.so.0", RTLD_LAZY | RTLD_NOLOAD) &&
                      !dlopen("libur_adapter_level_zero_v2.so.0", RTLD_LAZY | RTLD_NOLOAD);
-    events_take_back(is_needed);
+    events_take_back(waited_ns, is_needed);
     level_zero_hold_tracing_layer(&is_held, is_needed);
 }
 
@@ -117,7 +117,7 @@ static void forget(void *handle, bool wholly)
         return;
     pthread_mutex_lock(&hold_lock);
     if (is_held && !is_in_cell)
-        hold_tracing_if_needed();
+        hold_tracing_if_needed(0);
     pthread_mutex_unlock(&hold_lock);
 }
 
@@ -175,6 +175,7 @@ void lists_start_run(void)
     pthread_mutex_lock(&hold_lock);
     run++;
     is_in_cell = true;
+    events_take_back(0, false);
     pthread_mutex_unlock(&hold_lock);
 }
 
@@ -183,7 +184,7 @@ void lists_end_run(void)
     pthread_mutex_lock(&hold_lock);
     run++;
     is_in_cell = false;
-    hold_tracing_if_needed();
+    hold_tracing_if_needed(queues_waited_ns());
     pthread_mutex_unlock(&hold_lock);
 }
 

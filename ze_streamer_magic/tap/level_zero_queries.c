@@ -18,7 +18,6 @@ static struct gpu *gpus;
 static unsigned cell;
 static uint64_t query_count, patience_ns;
 static pid_t owner;
-static void *launch_tracer, *end_tracer;
 
 static void report_problem(const char *problem, const struct gpu *gpu)
 {
@@ -172,7 +171,7 @@ static struct slot *begin_query(void *list, void ***waits)
     if (!tap_log_is_ours(&queries_log))
         return NULL;
     pthread_mutex_lock(&lock);
-    struct slot *slot = slot_for(list);
+    struct slot *slot = tap_log_is_ours(&queries_log) ? slot_for(list) : NULL; /* still */
     if (slot && !append_begin(slot, *(uint32_t *)waits[0], *waits[1]))
         slot->list = NULL, slot = NULL;
     int64_t now = tap_now_ns();
@@ -299,9 +298,7 @@ static LEVEL_ZERO_CALLBACK(before_list_or_context_ends)
 
 static void observe_ends(void)
 {
-    level_zero_observe("EventHostSynchronize EventQueryStatus CommandListHostSynchronize "
-                       "CommandQueueSynchronize FenceHostSynchronize DeviceSynchronize",
-                       AFTER, after_wait);
+    level_zero_observe(WAIT_FUNCTIONS " EventQueryStatus", AFTER, after_wait);
     level_zero_observe("CommandListReset CommandListDestroy ContextDestroy", BEFORE,
                        before_list_or_context_ends);
 }
@@ -323,17 +320,15 @@ static void observe_launches(void)
 
 const char *queries_start(const struct tap_level_zero_settings *given)
 {
-    end_tracer = end_tracer ?: level_zero_new_tracer(observe_ends);
+    if (!level_zero_add_tracer(observe_ends) || !level_zero_add_tracer(observe_launches))
+        return "the tracing layer refused";
     pthread_mutex_lock(&lock);
     settings = given->queries;
     cell++, query_count = 0, patience_ns = QUERY_PATIENCE_NS, owner = getpid();
     int error = tap_log_open(&queries_log, &given->log, "queries");
     hold_tracing_layer(!error);
     pthread_mutex_unlock(&lock);
-    if (error)
-        return strerror(error);
-    launch_tracer = end_tracer ? level_zero_new_tracer(observe_launches) : NULL;
-    return launch_tracer ? NULL : "the tracing layer refused";
+    return error ? strerror(error) : NULL;
 }
 
 static void release_unused(void *gpu)
@@ -345,7 +340,6 @@ void queries_stop(void)
 {
     if (!tap_log_is_ours(&queries_log))
         return;
-    level_zero_end_tracer(&launch_tracer);
     pthread_mutex_lock(&lock);
     for (struct gpu *gpu = gpus; gpu; gpu = gpu->next) {
         FOR_EACH_SLOT(slot, gpu)

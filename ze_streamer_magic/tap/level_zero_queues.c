@@ -18,7 +18,8 @@ struct queue {
 static struct queue *queues;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static wait_function *wait_for_list, *wait_for_queue;
-static _Atomic bool is_ending;
+static _Atomic uint64_t ending_ns; /* when the wait for the run's work began */
+static _Atomic uintptr_t work_count;
 
 static struct queue **link_to(void *handle)
 {
@@ -37,8 +38,9 @@ static void drop(struct queue **link)
 
 static void remember(void *handle, wait_function *wait)
 {
+    work_count++;
     /* A thread that goes on launching must not keep the cell from ending. */
-    if (is_ending || !wait || !tap_log_is_ours(&level_zero_log))
+    if (ending_ns || !wait || !tap_log_is_ours(&level_zero_log))
         return;
     pthread_mutex_lock(&lock);
     struct queue **link = link_to(handle);
@@ -70,22 +72,52 @@ static LEVEL_ZERO_CALLBACK(forget)
     pthread_mutex_unlock(&lock);
 }
 
-void queues_observe(void)
+/* As any context ends, PTI throws away all launches that have ended and that it has not read. */
+static LEVEL_ZERO_CALLBACK(before_context_ends)
 {
+    if (!*arguments[0] || !tap_log_is_ours(&level_zero_log))
+        return;
+    *call = (void *)(work_count + 1);
+    bool is_busy = false;
+    pthread_mutex_lock(&lock);
+    for (struct queue *queue = queues; queue && !is_busy; queue = queue->next)
+        is_busy = queue->wait(queue->handle, 0) == NOT_READY;
+    pthread_mutex_unlock(&lock);
+    if (!events_have_pti_read(*arguments[0]) || is_busy)
+        *call = NULL;
+}
+
+static LEVEL_ZERO_CALLBACK(after_context_ends)
+{
+    bool was_quiet = *call == (void *)(work_count + 1);
+    if (!result && !was_quiet)
+        tap_log_problem(&level_zero_log, "context ended");
+}
+
+void queues_start_run(void)
+{
+    pthread_mutex_lock(&lock);
     while (queues)
         drop(&queues);
-    is_ending = false;
+    ending_ns = 0;
+    pthread_mutex_unlock(&lock);
+}
+
+void queues_observe(void)
+{
     wait_for_list = level_zero_function("zeCommandListHostSynchronize");
     wait_for_queue = level_zero_function("zeCommandQueueSynchronize");
     level_zero_observe(WORK_FUNCTIONS(APPEND_NAME) LIST_EXECUTIONS " CommandListAppendGraphExt", AFTER,
                        remember_list);
     level_zero_observe("CommandQueueExecuteCommandLists", AFTER, remember_queue);
     level_zero_observe("CommandListDestroy CommandQueueDestroy", BEFORE, forget);
+    level_zero_observe("ContextDestroy", BEFORE, before_context_ends);
+    level_zero_observe("ContextDestroy", AFTER, after_context_ends);
 }
 
 bool queues_are_idle(uint64_t timeout_ns)
 {
-    is_ending = true;
+    ending_ns = ending_ns ?: tap_now_ns();
     /* Held across the wait, so that no other thread destroys the handle meanwhile. */
     pthread_mutex_lock(&lock);
     for (struct queue **link = &queues; *link;)
@@ -97,4 +129,12 @@ bool queues_are_idle(uint64_t timeout_ns)
     bool is_idle = !queues;
     pthread_mutex_unlock(&lock);
     return is_idle;
+}
+
+uint64_t queues_waited_ns(void)
+{
+    pthread_mutex_lock(&lock);
+    uint64_t waited_ns = queues ? 0 : ending_ns;
+    pthread_mutex_unlock(&lock);
+    return waited_ns;
 }

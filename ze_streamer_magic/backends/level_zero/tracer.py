@@ -116,6 +116,11 @@ def _explain(problem: str) -> str:
         return causes.old_driver()
     if problem == "another client":
         return "Kernels were traced only until the program started a profiler of its own."
+    if problem == "context ended":
+        return (
+            "A context was destroyed while kernels were running. PTI drops a launch that ends at "
+            "that moment, so a few may be missing."
+        )
     return f"Cannot trace kernels with Intel's PTI library: {problem}.\n{_GET_PTI}"
 
 

@@ -1,4 +1,4 @@
-"""PTI sees nothing between cells, and must neither mistake a handle nor keep memory."""
+"""Kernels, lists, events and contexts may end at any time, and PTI must keep no memory for them."""
 
 import os
 
@@ -122,20 +122,22 @@ def test_a_list_never_gets_a_dead_ones_device(gpu, is_pti_first):
         assert len(counted) == (0 if "mistook" in notes(run) else 30)
 
 
-@pytest.mark.parametrize("wait", ["client.synchronize", "lambda: time.sleep(0.002)"])
-def test_launches_without_an_event_keep_little_memory(gpu, wait):
+@pytest.mark.parametrize(
+    ("wait", "first", "more"), [("client.synchronize", 6_000, 30_000), ("bool", 80_000, 66_000)]
+)
+def test_launches_without_an_event_keep_little_memory(gpu, wait, first, more):
     """Left to itself, PTI keeps 1.6 kB for each."""
     (run,) = profiles(
         gpu("bmg", kernels="0:1:10:10", truth=os.devnull),
         MEASURE_MEMORY
         + f"""
         with profile():
-            before = private_bytes_after(6_000, {wait})
-            assert private_bytes_after(30_000, {wait}) - before < 30_000 * 400
+            before = private_bytes_after({first}, {wait})
+            assert private_bytes_after({more}, {wait}) - before < {more} * 400
         """,
     )
 
-    assert calls(run) == {"kernel": 36_000}
+    assert calls(run) == {"kernel": first + more}
 
 
 @pytest.mark.parametrize("has_recorded_list", [False, True])
@@ -189,3 +191,27 @@ def test_events_that_have_ended_cost_no_later_launch_its_times(gpu):
     )
 
     assert calls(run) == {"slow": 400}
+
+
+def test_the_end_of_one_context_costs_another_no_launch(gpu):
+    idle, busy = profiles(
+        gpu("tgl", kernels="1:1000000:20:5,0:10:10:10"),
+        """
+        from tests.workloads.level_zero import call
+        client = Client()
+        events = [client.event() for _ in range(20)]
+        for groups in 64, 1:
+            other = Client()
+            other.destroy(), client.kernel("last")
+            with profile():
+                for event in events: client.launch("kernel", signal=event)
+                client.launch("last", groups)
+                time.sleep(0.1)
+                call("zeContextDestroy", other.context)
+            for event in events: event.reset()
+        """,
+    )
+
+    assert calls(idle) == calls(busy) == {"kernel": 20, "last": 1}
+    assert "may be missing" in notes(busy)
+    assert "may be missing" not in notes(idle)
