@@ -97,10 +97,13 @@ bool level_zero_add_tracer(void (*observe)(void))
 
 void level_zero_hold_tracing_layer(bool *is_held, bool is_needed)
 {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* the loader's count has none */
     int (*change)(void) =
         level_zero_function(is_needed ? "zelEnableTracingLayer" : "zelDisableTracingLayer");
+    pthread_mutex_lock(&lock);
     if (is_needed != *is_held && !change())
         *is_held = is_needed;
+    pthread_mutex_unlock(&lock);
 }
 
 static LEVEL_ZERO_CALLBACK(save_after_wait)
@@ -153,7 +156,8 @@ static const char *start(const struct tap_level_zero_settings *settings, bool ma
     const char *problem = tap_level_zero_load(settings);
     if (problem)
         return problem;
-    is_tracing = true;
+    /* From here on, no handle ends unseen. */
+    level_zero_hold_tracing_layer(&is_tracing, true);
     lists_start_run();
     queues_start_run();
     code_start_run(settings->catches_code);
@@ -189,12 +193,12 @@ TAP_EXPORT void tap_level_zero_stop(void)
         return;
     pti_end_api_calls();
     if (is_tracing)
-        lists_end_run();
-    is_tracing = false;
+        lists_end_run(queues_end_run());
     handles_end_run();
     pti_stop();
     queries_stop();
     tap_log_close(&level_zero_log);
+    level_zero_hold_tracing_layer(&is_tracing, false);
 }
 
 static void *save_remaining_work(void *unused)

@@ -64,14 +64,14 @@ void events_take_back(uint64_t read_ns, bool goes_on_lending);
 /* level_zero_lists.c */
 void lists_observe_early(void);
 void lists_start_run(void);
-void lists_end_run(void);
+void lists_end_run(uint64_t waited_ns);
 bool lists_is_mistaken(void *list);
 
 /* level_zero_queues.c */
 void queues_observe(void);
 void queues_start_run(void);
 bool queues_are_idle(uint64_t timeout_ns);
-uint64_t queues_waited_ns(void); /* before which all of this run's work was waited for; or 0 */
+uint64_t queues_end_run(void); /* the time before which all work was waited for; or 0 */
 
 /* level_zero_copies.c */
 void copies_observe(void);

@@ -179,12 +179,12 @@ void lists_start_run(void)
     pthread_mutex_unlock(&hold_lock);
 }
 
-void lists_end_run(void)
+void lists_end_run(uint64_t waited_ns)
 {
     pthread_mutex_lock(&hold_lock);
     run++;
     is_in_cell = false;
-    hold_tracing_if_needed(queues_waited_ns());
+    hold_tracing_if_needed(waited_ns);
     pthread_mutex_unlock(&hold_lock);
 }
 

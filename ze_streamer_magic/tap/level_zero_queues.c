@@ -44,7 +44,7 @@ static void remember(void *handle, wait_function *wait)
         return;
     pthread_mutex_lock(&lock);
     struct queue **link = link_to(handle);
-    if (!*link && (*link = malloc(sizeof **link)))
+    if (!*link && !ending_ns && (*link = malloc(sizeof **link)))
         **link = (struct queue){.handle = handle, .wait = wait};
     pthread_mutex_unlock(&lock);
 }
@@ -84,23 +84,18 @@ static LEVEL_ZERO_CALLBACK(before_context_ends)
         is_busy = queue->wait(queue->handle, 0) == NOT_READY;
     pthread_mutex_unlock(&lock);
     if (!events_have_pti_read(*arguments[0]) || is_busy)
-        *call = NULL;
+        tap_log_problem(&level_zero_log, "context ended");
 }
 
 static LEVEL_ZERO_CALLBACK(after_context_ends)
 {
-    bool was_quiet = *call == (void *)(work_count + 1);
-    if (!result && !was_quiet)
+    if (!result && *call != (void *)(work_count + 1)) /* others have launched meanwhile */
         tap_log_problem(&level_zero_log, "context ended");
 }
 
 void queues_start_run(void)
 {
-    pthread_mutex_lock(&lock);
-    while (queues)
-        drop(&queues);
     ending_ns = 0;
-    pthread_mutex_unlock(&lock);
 }
 
 void queues_observe(void)
@@ -131,10 +126,13 @@ bool queues_are_idle(uint64_t timeout_ns)
     return is_idle;
 }
 
-uint64_t queues_waited_ns(void)
+uint64_t queues_end_run(void)
 {
     pthread_mutex_lock(&lock);
     uint64_t waited_ns = queues ? 0 : ending_ns;
+    ending_ns = tap_now_ns();
+    while (queues)
+        drop(&queues);
     pthread_mutex_unlock(&lock);
     return waited_ns;
 }
