@@ -19,7 +19,7 @@ static struct queue *queues;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static wait_function *wait_for_list, *wait_for_queue;
 static _Atomic uint64_t ending_ns; /* when the wait for the run's work began */
-static _Atomic uintptr_t work_count;
+static _Atomic uintptr_t work_count, contexts_ending;
 
 static struct queue **link_to(void *handle)
 {
@@ -75,6 +75,7 @@ static LEVEL_ZERO_CALLBACK(forget)
 /* As any context ends, PTI throws away all launches that have ended and that it has not read. */
 static LEVEL_ZERO_CALLBACK(before_context_ends)
 {
+    contexts_ending++;
     if (!*arguments[0] || !tap_log_is_ours(&level_zero_log))
         return;
     *call = (void *)(work_count + 1);
@@ -91,6 +92,7 @@ static LEVEL_ZERO_CALLBACK(after_context_ends)
 {
     if (!result && *call != (void *)(work_count + 1)) /* others have launched meanwhile */
         tap_log_problem(&level_zero_log, "context ended");
+    contexts_ending--;
 }
 
 void queues_start_run(void)
@@ -128,6 +130,8 @@ bool queues_are_idle(uint64_t timeout_ns)
 
 uint64_t queues_end_run(void)
 {
+    if (contexts_ending)
+        tap_log_problem(&level_zero_log, "context ended");
     pthread_mutex_lock(&lock);
     uint64_t waited_ns = queues ? 0 : ending_ns;
     ending_ns = tap_now_ns();
