@@ -216,6 +216,31 @@ def test_a_thread_that_waits_for_ever_does_not_keep_a_cell_from_ending(gpu, mode
     assert [calls(run) for run in runs] == [{"kernel": 1}] * 2
 
 
+def test_other_threads_waits_take_no_launch_from_a_cell(gpu):
+    """Their waits have PTI read our launches, which must not overlap with its stop."""
+    runs = profiles(
+        gpu(kernels="0:2:20:5", truth=os.devnull),
+        """
+        import threading
+        ended = threading.Event()
+        def work():
+            own = Client()
+            while not ended.is_set():
+                for _ in range(50): own.launch("other")
+                own.synchronize()
+        client, threads = Client(), [threading.Thread(target=work) for _ in range(3)]
+        for thread in threads: thread.start()
+        for _ in range(100):
+            with profile():
+                for _ in range(20): client.launch("kernel")
+        ended.set()
+        for thread in threads: thread.join()
+        """,
+    )
+
+    assert [calls(run).get("kernel") for run in runs] == [20] * 100
+
+
 def test_a_thread_that_launches_for_ever_does_not_keep_a_cell_from_ending(gpu):
     runs = profiles(
         gpu("bmg", kernels="0:50:50:20"),

@@ -114,9 +114,7 @@ static LEVEL_ZERO_CALLBACK(save_after_wait)
 
 static void observe_waits(void)
 {
-    level_zero_observe(WAIT_FUNCTIONS " EventQueryStatus CommandListDestroy CommandQueueDestroy "
-                       "ContextDestroy",
-                       AFTER, save_after_wait);
+    level_zero_observe(WAIT_FUNCTIONS " EventQueryStatus " END_FUNCTIONS, AFTER, save_after_wait);
 }
 
 static void note_fork(void)
@@ -147,8 +145,12 @@ TAP_EXPORT const char *tap_level_zero_load(const struct tap_level_zero_settings 
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_functions);
     bool has_tracers = ze.zeCommandListIsImmediate && level_zero_add_tracer(lists_observe_early) &&
-                       level_zero_add_tracer(events_observe_early);
-    return pti_load(settings) ?: has_tracers ? NULL : "the loader has no tracing layer";
+                       level_zero_add_tracer(events_observe_early) &&
+                       level_zero_add_tracer(gate_observe_early);
+    const char *problem = pti_load(settings);
+    if (problem || (has_tracers && level_zero_add_tracer(gate_observe_late)))
+        return problem;
+    return "the loader has no tracing layer";
 }
 
 static const char *start(const struct tap_level_zero_settings *settings, bool may_crash)
@@ -161,7 +163,9 @@ static const char *start(const struct tap_level_zero_settings *settings, bool ma
     lists_start_run();
     queues_start_run();
     code_start_run(settings->catches_code);
+    bool is_closed = gate_close();
     problem = pti_start(settings);
+    gate_open(is_closed);
     if (problem)
         return problem;
     if (!level_zero_add_tracer(copies_observe) || !level_zero_add_tracer(queues_observe) ||
@@ -195,7 +199,9 @@ TAP_EXPORT void tap_level_zero_stop(void)
     if (is_tracing)
         lists_end_run(queues_end_run());
     handles_end_run();
+    bool is_closed = gate_close();
     pti_stop();
+    gate_open(is_closed);
     queries_stop();
     tap_log_close(&level_zero_log);
     level_zero_hold_tracing_layer(&is_tracing, false);

@@ -61,6 +61,12 @@ void events_start(void);
 /* Launches from before `read_ns` have ended, and PTI has read them. */
 void events_take_back(uint64_t read_ns, bool goes_on_lending);
 
+/* level_zero_gate.c. These two tracers must be next to PTI's. */
+void gate_observe_early(void);
+void gate_observe_late(void);
+bool gate_close(void); /* false if it gave up */
+void gate_open(bool is_closed);
+
 /* level_zero_lists.c */
 void lists_observe_early(void);
 void lists_start_run(void);
@@ -94,6 +100,7 @@ void queries_stop(void);
 #define WAIT_FUNCTIONS                                                                             \
     "EventHostSynchronize CommandListHostSynchronize CommandQueueSynchronize "                     \
     "FenceHostSynchronize DeviceSynchronize"
+#define END_FUNCTIONS "CommandListDestroy CommandQueueDestroy ContextDestroy"
 #define LAUNCH_FUNCTIONS                                                                           \
     "CommandListAppendLaunchKernel CommandListAppendLaunchCooperativeKernel "                      \
     "CommandListAppendLaunchKernelIndirect CommandListAppendLaunchKernelWithArguments "            \
