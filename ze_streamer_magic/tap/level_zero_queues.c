@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 enum { NOT_READY = 1 };
+#define FILLS "CommandListAppendMemoryFill CommandListAppendMemoryFillWithParameters"
 
 typedef int wait_function(void *handle, uint64_t timeout_ns);
 
@@ -13,6 +14,8 @@ struct queue {
     struct queue *next;
     void *handle;
     wait_function *wait;
+    uint64_t work_ns; /* when it last got any */
+    unsigned users;   /* calls of the program's that a wait of ours must not overlap */
 };
 
 static struct queue *queues;
@@ -20,6 +23,8 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static wait_function *wait_for_list, *wait_for_queue;
 static _Atomic uint64_t ending_ns; /* when the wait for the run's work began */
 static _Atomic uintptr_t work_count, contexts_ending;
+
+static _Thread_local bool is_our_wait;
 
 static struct queue **link_to(void *handle)
 {
@@ -46,6 +51,8 @@ static void remember(void *handle, wait_function *wait)
     struct queue **link = link_to(handle);
     if (!*link && !ending_ns && (*link = malloc(sizeof **link)))
         **link = (struct queue){.handle = handle, .wait = wait};
+    if (*link)
+        (*link)->work_ns = tap_now_ns();
     pthread_mutex_unlock(&lock);
 }
 
@@ -53,6 +60,50 @@ static LEVEL_ZERO_CALLBACK(remember_list)
 {
     if (!result)
         remember(*arguments[0], wait_for_list);
+}
+
+/* A wait frees the patterns of a list's fills, and the driver takes no lock for that. */
+static LEVEL_ZERO_CALLBACK(begin_use)
+{
+    *call = NULL;
+    if (is_our_wait || !tap_log_is_ours(&level_zero_log))
+        return;
+    pthread_mutex_lock(&lock);
+    struct queue *queue = *link_to(*arguments[0]);
+    if (queue)
+        queue->users++, *call = (void *)tap_now_ns();
+    pthread_mutex_unlock(&lock);
+}
+
+static void end_use(void *handle, uint64_t began_ns, bool has_waited)
+{
+    if (!began_ns)
+        return;
+    pthread_mutex_lock(&lock);
+    struct queue **link = link_to(handle), *queue = *link;
+    if (queue && queue->users && !--queue->users && has_waited && queue->work_ns < began_ns)
+        drop(link);
+    pthread_mutex_unlock(&lock);
+}
+
+static LEVEL_ZERO_CALLBACK(after_fill)
+{
+    remember_list(arguments, result, user, call);
+    end_use(*arguments[0], (uint64_t)*call, false);
+}
+
+static LEVEL_ZERO_CALLBACK(after_wait)
+{
+    end_use(*arguments[0], (uint64_t)*call, !result);
+}
+
+/* Call with the lock. A regular list answers with an error; its queue is the one to wait for. */
+static bool is_busy(const struct queue *queue, uint64_t timeout_ns)
+{
+    is_our_wait = true;
+    bool has_work = queue->users || queue->wait(queue->handle, timeout_ns) == NOT_READY;
+    is_our_wait = false;
+    return has_work;
 }
 
 static LEVEL_ZERO_CALLBACK(remember_queue)
@@ -79,12 +130,12 @@ static LEVEL_ZERO_CALLBACK(before_context_ends)
     if (!*arguments[0] || !tap_log_is_ours(&level_zero_log))
         return;
     *call = (void *)(work_count + 1);
-    bool is_busy = false;
+    bool is_any_busy = false;
     pthread_mutex_lock(&lock);
-    for (struct queue *queue = queues; queue && !is_busy; queue = queue->next)
-        is_busy = queue->wait(queue->handle, 0) == NOT_READY;
+    for (struct queue *queue = queues; queue && !is_any_busy; queue = queue->next)
+        is_any_busy = is_busy(queue, 0);
     pthread_mutex_unlock(&lock);
-    if (!events_have_pti_read(*arguments[0]) || is_busy)
+    if (!events_have_pti_read(*arguments[0]) || is_any_busy)
         tap_log_problem(&level_zero_log, "context ended");
 }
 
@@ -106,6 +157,9 @@ void queues_observe(void)
     wait_for_queue = level_zero_function("zeCommandQueueSynchronize");
     level_zero_observe(WORK_FUNCTIONS(APPEND_NAME) LIST_EXECUTIONS " CommandListAppendGraphExt", AFTER,
                        remember_list);
+    level_zero_observe(FILLS " CommandListHostSynchronize", BEFORE, begin_use);
+    level_zero_observe(FILLS, AFTER, after_fill); /* in place of the above */
+    level_zero_observe("CommandListHostSynchronize", AFTER, after_wait);
     level_zero_observe("CommandQueueExecuteCommandLists", AFTER, remember_queue);
     level_zero_observe("CommandListDestroy CommandQueueDestroy", BEFORE, forget);
     level_zero_observe("ContextDestroy", BEFORE, before_context_ends);
@@ -118,8 +172,7 @@ bool queues_are_idle(uint64_t timeout_ns)
     /* Held across the wait, so that no other thread destroys the handle meanwhile. */
     pthread_mutex_lock(&lock);
     for (struct queue **link = &queues; *link;)
-        /* A regular list answers with an error; the queue that runs it is the one to wait for. */
-        if ((*link)->wait((*link)->handle, timeout_ns) == NOT_READY)
+        if (is_busy(*link, timeout_ns))
             link = &(*link)->next, timeout_ns = 0;
         else
             drop(link);
