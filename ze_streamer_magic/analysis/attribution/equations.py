@@ -52,7 +52,7 @@ class Equations:
         self._measured = np.flatnonzero(pure_ns)
         self.time_ns = totals(pieces.unknown, pieces.length, classes.size)
         self.is_gap = pieces.unknown >= classes.kernels  # per piece
-        counts = self.by_class(pieces.count)
+        counts = totals(pieces.unknown, pieces.count, classes.size)
         self.gaps_per_ns = ratio(counts, self.time_ns)[-GAP_CLASSES:]
         self.working = (
             pieces.working(np.where(self.is_gap, 0.0, dead_ns)) if dead_ns else pieces.length
