@@ -164,8 +164,11 @@ def _fit_sources(features: Floats, square: Floats, free: Floats) -> Floats:
     gram = (scaled * free) @ scaled.T + np.eye(len(_ASSUMED))
     target = scaled @ square + 1
     sources = [1.0] * len(_ASSUMED)  # plain numbers, which are quicker for so few
-    for each, (row, wanted) in [*enumerate(zip(gram.tolist(), target.tolist(), strict=True))] * 30:
-        sources[each] = max(sources[each] + (wanted - sum(map(mul, row, sources))) / row[each], 0)
+    equations = list(zip(gram.tolist(), target.tolist(), strict=True))
+    for _ in range(30):
+        for each, (row, wanted) in enumerate(equations):
+            missing = wanted - sum(map(mul, row, sources))
+            sources[each] = max(sources[each] + missing / row[each], 0)
     # A few residuals can be small by luck.
     return _ASSUMED * (np.array(sources) + (_ASSUMED_ROWS / (free.sum() + _ASSUMED_ROWS)) ** 2)
 
